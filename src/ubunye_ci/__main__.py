@@ -1,0 +1,3 @@
+from ubunye_ci.cli import main
+
+main()

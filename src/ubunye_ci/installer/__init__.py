@@ -1,0 +1,1 @@
+"""Private Python environments. Standard library only: this runs before anything is installed."""

@@ -1,0 +1,104 @@
+"""Virtual environments made from the lock files and a project's requirements."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+import site
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ubunye_ci.errors import Failure
+from ubunye_ci.files import digest_of
+from ubunye_ci.installer import cache
+from ubunye_ci.installer import requirements as wanted
+
+#: The module whose presence shows that an extra is installed.
+MARKS = {"pandas": "pandas", "spark": "pyspark", "connect": "grpc", "diff": "duckdb", "s3": "s3fs"}
+
+
+def lock_file(name: str) -> Path:
+    return Path(__file__).parent / "locks" / f"{name}.txt"
+
+
+def base_python() -> str:
+    return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+
+
+def is_private() -> bool:
+    """Whether this process runs in an environment that bin/ubunye-ci made."""
+    return Path(sys.prefix, "manifest.json").exists()
+
+
+def python_of(environment: Path) -> Path:
+    return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def command(python: str | Path, module: str) -> list[str]:
+    """The command line that runs one of our modules in an environment that lacks this package."""
+    return [str(python), str(Path(__file__).with_name("start.py")), module]
+
+
+def ensure(
+    locks: Sequence[Path],
+    requirements: Sequence[str] = (),
+    workdir: Path | None = None,
+    python: str | None = None,
+) -> Path:
+    """The environment that holds these packages. A requirement overrules a locked version."""
+    python = python or base_python()
+    pins = "".join(lock.read_text() for lock in locks)
+    own = wanted.fingerprint(list(requirements), workdir or Path.cwd())
+    name = "-".join([*(lock.stem for lock in locks), digest_of([python, pins, own])[-12:]])
+
+    def build(folder: Path) -> None:
+        from ubunye_ci.installer import uv
+
+        print(f"Setting up the environment {name}", file=sys.stderr, flush=True)
+        uv.run(["venv"], "--no-project", "--python", python, folder)
+        target = ["--python", str(python_of(folder))]
+        chosen = folder / "requirements.txt"
+        chosen.write_text("\n".join(dict.fromkeys(pins.splitlines())))
+        if requirements:
+            # uv keeps the versions that its output file already holds wherever it can.
+            names = folder / "requirements.in"
+            unpinned = re.sub(r"==\S+", "", pins)
+            plain = (item for item in requirements if not wanted.is_file(item))
+            names.write_text(unpinned + "\n".join(map(_as_line, plain)), encoding="utf-8")
+            files = filter(wanted.is_file, requirements)
+            options = ["--emit-index-url", "--emit-find-links", "-o", str(chosen)]
+            uv.run(["pip", "compile"], *target, *options, names, *files, cwd=workdir)
+        try:
+            uv.run(
+                ["pip", "install"], *target, "--no-deps", "--no-editable", "-r", chosen, cwd=workdir
+            )
+        finally:
+            # They may name an index with its password, and this folder goes into CI caches.
+            for listing in folder.glob("requirements.*"):
+                listing.unlink()
+
+    return cache.built(name, build)
+
+
+def activate(extra: str) -> None:
+    """Make an extra importable in this process, installing it if the environment is ours."""
+    if importlib.util.find_spec(MARKS[extra]):
+        return
+    if not is_private():
+        raise missing(extra)
+    folder = ensure([lock_file(extra)])
+    site.addsitedir(str(next(folder.glob("[Ll]ib/**/site-packages"))))
+    importlib.invalidate_caches()
+
+
+def missing(extra: str) -> Failure:
+    return Failure(
+        f"{MARKS[extra]} is not installed in {sys.prefix}. Install ubunye-ci with its '{extra}' "
+        "extra, or use bin/ubunye-ci, which installs what it needs."
+    )
+
+
+def _as_line(requirement: str) -> str:
+    return Path(requirement).as_uri() if Path(requirement).is_absolute() else requirement

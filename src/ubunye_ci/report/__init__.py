@@ -1,0 +1,1 @@
+"""The Report, and the files that are rendered from it."""

@@ -1,0 +1,26 @@
+"""Programs and environments that tests check the product against."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ubunye_ci.installer import environments
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def unavailable(reason):
+    """Skip on a contributor's machine; fail in CI, where nothing may go untested."""
+    (pytest.fail if os.environ.get("TESTS_REQUIRE_TOOLS") else pytest.skip)(reason)
+
+
+def program(name):
+    return shutil.which(name) or unavailable(f"{name} is not installed")
+
+
+def oracle(name):
+    """The bin folder of the environment locked in tests/oracles/NAME.txt, built on first use."""
+    lock = ROOT / "tests/oracles" / f"{name}.txt"
+    return environments.python_of(environments.ensure([lock])).parent
