@@ -2,9 +2,24 @@
 
 from __future__ import annotations
 
-from ubunye_ci.platforms.base import Platform
+import functools
+import os
+
+from ubunye_ci.platforms.azure import facts as azure
+from ubunye_ci.platforms.base import Facts, Platform
+from ubunye_ci.platforms.github import facts as github
+from ubunye_ci.platforms.gitlab import facts as gitlab
+from ubunye_ci.platforms.other import facts as other
+from ubunye_ci.platforms.variables import Variables
 
 
+def read_facts() -> Facts:
+    """What the environment says of the CI. Unlike `enter`, this changes nothing."""
+    env = Variables(os.environ)
+    return github.read(env) or gitlab.read(env) or azure.read(env) or other.read(env) or Facts()
+
+
+@functools.cache
 def enter() -> Platform:
     """The platform of this process. Its tokens and output files leave the environment."""
-    return Platform()
+    return Platform(read_facts())

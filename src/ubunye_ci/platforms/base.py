@@ -5,8 +5,10 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ubunye_ci.report.model import Finding, Report
+if TYPE_CHECKING:
+    from ubunye_ci.report.model import Finding, Report
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Facts:
     default_branch: str | None = None
     head_commit: str | None = None
     pull_request: int | None = None
+    from_fork: bool = False
     #: A fork's change, in an event that holds the repository's secrets.
     privileged_fork: bool = False
     #: (I, N) from 1, where the CI multiplies the job by itself.

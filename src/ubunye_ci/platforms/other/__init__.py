@@ -1,0 +1,1 @@
+"""Any other CI, which gets a plain log and the result folder."""
