@@ -1,0 +1,121 @@
+"""The sections that follow the verdict. Each is made of rows that are kept or dropped whole."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ubunye_ci.report import text, wording
+from ubunye_ci.report.graph import graph_of
+from ubunye_ci.report.markdown.details import details
+from ubunye_ci.report.markdown.escape import block, code, header, mermaid_label, prose, row
+from ubunye_ci.report.model import Finding, Report
+
+ICONS = {
+    "failed": "❌",
+    "blocked": "⛔",
+    "unchecked": "❔",
+    "changed": "🔶",
+    "removed": "🗑️",
+    "passed": "✅",
+    "skipped": "⏭️",
+    "error": "❌",
+    "warning": "⚠️",
+    "note": "💬",
+}
+_STROKES = {
+    "failed": "#d1242f",
+    "blocked": "#d1242f",
+    "unchecked": "#8250df",
+    "changed": "#d97706",
+    "passed": "#1a7f37",
+}
+_UNFOLDED_TASKS = 25
+_DATES_ACROSS = 14
+# More than this is unreadable, and Mermaid refuses to draw over 500 edges.
+_NODES, _EDGES = 30, 200
+
+
+@dataclass
+class Section:
+    noun: str
+    rows: list[str]
+    opening: str = ""
+    closing: str = ""
+
+
+def task_tables(report: Report) -> list[Section]:
+    tasks = wording.worst_first(report)
+    if wording.dates(report):
+        # The grid shows the rest.
+        tasks = [task for task in tasks if task.status not in ("passed", "skipped")]
+    columns = wording.columns(report, tasks)
+    top = header(["Task", "Status", *columns], ("Rows", "Time"))
+    rows = [
+        row(
+            [
+                code(task.id),
+                f"{ICONS[wording.tone(task)]}&nbsp;{task.status}",
+                *(prose(cells[at], 300) for cells in columns.values()),
+            ]
+        )
+        for at, task in enumerate(tasks)
+    ]
+    fold = f"<details><summary>More tasks</summary>\n\n{top}"
+    return [
+        Section("task", rows[:_UNFOLDED_TASKS], top, "\n"),
+        Section("task", rows[_UNFOLDED_TASKS:], fold, "\n</details>\n\n"),
+    ]
+
+
+def grids(report: Report) -> list[Section]:
+    dates, sections = wording.dates(report), []
+    grid = wording.grid(report)
+    for start in range(0, len(dates), _DATES_ACROSS):
+        across = dates[start : start + _DATES_ACROSS]
+        rows = []
+        for name, runs in grid.items():
+            cells = [
+                f"{ICONS[runs[dt].status]} {wording.rows(runs[dt])}".rstrip() if dt in runs else "·"
+                for dt in across
+            ]
+            rows.append(row([code(name), *cells]))
+        sections.append(Section("grid row", rows, header(["Task", *map(code, across)]), "\n"))
+    return sections
+
+
+def findings(report: Report) -> Section:
+    return Section("finding", [_finding(finding) for finding in wording.gravest_first(report)])
+
+
+def _finding(finding: Finding) -> str:
+    where = [code(name) for name in (finding.task, wording.place(finding)) if name]
+    lead = " · ".join([f"**{finding.severity.title()}** {code(finding.rule)}", *where])
+    message = finding.message.strip()
+    sentence = text.first_line(message, 1000)
+    parts = [f"{ICONS[finding.severity]} {lead}<br>{prose(sentence, 1000)}"]
+    if sentence != text.line(message, 1001):
+        parts.append(block(message))
+    if finding.snippet:
+        parts.append(block(finding.snippet, "diff" if finding.snippet[:4] == "--- " else "text"))
+    return "\n\n".join(parts) + "\n\n"
+
+
+def mermaid(report: Report) -> Section:
+    graph = graph_of(report, _NODES)
+    if not 0 < len(graph.edges) <= _EDGES:
+        return Section("graph", [])
+    lines = ["```mermaid", "graph LR"]
+    for at, task in enumerate(graph.tasks):
+        tone = wording.tone(task)
+        lines.append(f'  n{at}["{ICONS[tone]} {mermaid_label(task.id)}"]')
+        if tone in _STROKES and (task.why != "upstream" or tone != "passed"):
+            lines.append(f"  style n{at} stroke:{_STROKES[tone]},stroke-width:2px")
+    lines += [f"  n{source} --> n{target}" for source, target in graph.edges]
+    note = f"The graph leaves out {text.count(graph.hidden, 'task')}.\n\n" if graph.hidden else ""
+    return Section("graph", ["\n".join(lines) + "\n```\n\n" + note])
+
+
+def task_details(report: Report) -> Section:
+    dated = bool(wording.dates(report))
+    folded = (details(task, dated=dated) for task in wording.worst_first(report))
+    return Section("detail section", [section for section in folded if section])
