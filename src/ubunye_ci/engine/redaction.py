@@ -87,6 +87,12 @@ class Redactor:
         """Add the secrets in an environment, a set of variables or a config."""
         self.add(secrets_in(node))
 
+    def learn_config(self, config: object, environment: Mapping[str, str]) -> None:
+        """Add a rendered config's secrets, and the variables that it names as `secret://env/`."""
+        self.learn(config)
+        names = (value.removeprefix("secret://env/") for _, value in references(config))
+        self.add(environment[name] for name in names if name in environment)
+
     def text(self, text: str) -> str:
         for form in self._forms:
             if form in text:

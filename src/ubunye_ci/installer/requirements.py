@@ -49,7 +49,7 @@ def local_files(requirements: Iterable[str], workdir: Path) -> list[Path]:
             seen.update(dict.fromkeys(_package_files(path)))
         elif path.is_file() and path not in seen:
             seen[path] = None
-            for line in lines(path) if listing else ():
+            for line in lines(path.read_bytes()) if listing else ():
                 if include := _INCLUDE.fullmatch(line):
                     visit((path.parent / include[1]).resolve(), True)
                 elif (local := _LOCAL.match(line)) and _is_path(local[1].strip()):
@@ -61,9 +61,9 @@ def local_files(requirements: Iterable[str], workdir: Path) -> list[Path]:
     return list(seen)
 
 
-def lines(path: Path) -> list[str]:
+def lines(content: bytes) -> list[str]:
     """A requirements file without its comments and blank lines."""
-    text = re.sub(r"(?m)(^|\s)#.*", "", path.read_text("utf-8-sig", errors="replace"))
+    text = re.sub(r"(?m)(^|\s)#.*", "", content.decode("utf-8-sig", errors="replace"))
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 

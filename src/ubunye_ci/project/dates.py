@@ -1,0 +1,57 @@
+"""The `dt` that a user types: a date, a word or a range."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from datetime import date, timedelta
+
+from ubunye_ci.errors import UsageError, did_you_mean
+
+MAX_DATES = 3660
+_WORDS = {"today": 0, "yesterday": 1}
+# YAML readers hand an unquoted date on as midnight.
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)([T ]00:00:00(\.0+)? ?(Z|UTC|\+00:?00))?")
+_YEAR_LAST = re.compile(
+    r"\d\d?[-/. ]+(\d\d?|[A-Za-z]{3,9})[-/., ]+\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4}"
+)
+
+
+def expand(typed: str, today: Callable[[], date], *, own_format: bool = False) -> list[str]:
+    """The values to run, in order. With a format of the user's own (`dtf`), text stays as typed."""
+    first, dots, last = typed.partition("..")
+    if not dots:
+        return [_one(typed.strip(), today, own_format)]
+    ends = [_one(end.strip(), today, own_format=False) for end in (first, last)]
+    if not all(re.fullmatch(r"\d{4}-\d\d-\d\d", end) for end in ends):
+        raise UsageError(f"dt '{typed}' is not a range of dates. Write 2026-07-01..2026-07-07.")
+    start, stop = map(date.fromisoformat, ends)
+    if start > stop:
+        raise UsageError(f"dt '{typed}' ends before it starts. Write {stop}..{start}.")
+    if (stop - start).days >= MAX_DATES:
+        raise UsageError(f"dt '{typed}' is over {MAX_DATES:,} days. Backfill it in parts.")
+    return [str(start + timedelta(days)) for days in range((stop - start).days + 1)]
+
+
+def _one(text: str, today: Callable[[], date], own_format: bool) -> str:
+    if text.lower() in _WORDS:
+        return str(today() - timedelta(_WORDS[text.lower()]))
+    if text.lower() in ("none", "null", "undefined") or re.search(r"\{\{|\$[({]", text):
+        raise UsageError(
+            f"dt is '{text}', which was never filled in. Pass a date such as 2026-07-13."
+        )
+    if own_format:
+        return text
+    if found := _YEAR_FIRST.fullmatch(text):
+        try:
+            return str(date(int(found[1]), int(found[2]), int(found[3])))
+        except ValueError as error:
+            raise UsageError(f"dt '{text}' is not a date: {error}.") from None
+    if _YEAR_LAST.fullmatch(text):
+        raise UsageError(
+            f"dt '{text}' is not written year first. Write it as YYYY-MM-DD, "
+            "or pass --dtf if your paths use this spelling."
+        )
+    if text.isalpha() and (hint := did_you_mean(text, _WORDS)):
+        raise UsageError(f"dt '{text}' is not a date.{hint}")
+    return text

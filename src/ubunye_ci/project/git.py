@@ -1,0 +1,70 @@
+"""Calling git in one repository."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from ubunye_ci.errors import Failure
+
+
+def find_root(start: Path) -> Path | None:
+    return next((path for path in (start, *start.parents) if (path / ".git").exists()), None)
+
+
+class Git:
+    def __init__(self, root: Path, variables: Mapping[str, str] | None = None) -> None:
+        self.root = root
+        self._variables = {
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_OPTIONAL_LOCKS": "0",
+            **(variables or {}),
+        }
+
+    def run(
+        self,
+        *arguments: str,
+        feed: bytes = b"",
+        timeout: float | None = None,
+        allow: tuple[int, ...] = (0,),
+        variables: Mapping[str, str] | None = None,
+    ) -> bytes:
+        # A container job's checkout belongs to another user. Git 2.39 and older honour
+        # safe.directory only in a config file, but check no owner when told the folders outright.
+        folders = {"GIT_DIR": str(self.root / ".git"), "GIT_WORK_TREE": str(self.root)}
+        try:
+            done = subprocess.run(
+                ["git", *arguments],
+                cwd=self.root,
+                env={**os.environ, **folders, **self._variables, **(variables or {})},
+                input=feed,
+                capture_output=True,
+                timeout=timeout,
+            )
+        except FileNotFoundError as error:
+            raise Failure("git is not installed, or not on PATH.") from error
+        except subprocess.TimeoutExpired as error:
+            raise Failure(f"git {arguments[0]} did not answer in {timeout:.0f} s.") from error
+        if done.returncode not in allow:
+            said = re.sub(r"//[^/\s]+@", "//", done.stderr.decode(errors="replace").strip())
+            raise Failure(f"git {arguments[0]} failed: {said[-500:]}")
+        return done.stdout
+
+    def answer(self, *arguments: str) -> str | None:
+        """What git prints, or None when it says no."""
+        try:
+            return os.fsdecode(self.run(*arguments)).strip() or None
+        except Failure:
+            return None
+
+    def paths(self, *arguments: str, feed: bytes = b"", allow: tuple[int, ...] = (0,)) -> list[str]:
+        listing = self.run(arguments[0], "-z", *arguments[1:], feed=feed, allow=allow)
+        return [os.fsdecode(name) for name in listing.split(b"\0") if name]
+
+    def commit(self, name: str) -> str | None:
+        return self.answer(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
+        )

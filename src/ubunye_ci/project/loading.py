@@ -1,0 +1,107 @@
+"""Loading every task that a call can see."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from ubunye_ci.errors import UsageError, did_you_mean
+from ubunye_ci.project import discovery, git, settings, tasks, yaml_file
+from ubunye_ci.project.graph import Graph
+from ubunye_ci.project.settings import Settings, SettingsFile
+from ubunye_ci.project.tasks import Request, Task
+
+
+@dataclass
+class Project:
+    #: The repository, or the working folder where there is none.
+    root: Path
+    request: Request
+    tasks: dict[str, Task]
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.tasks)
+
+    @property
+    def in_git(self) -> bool:
+        return (self.root / ".git").exists()
+
+    @property
+    def settings_files(self) -> list[SettingsFile]:
+        return list({id(t.settings_file): t.settings_file for t in self.tasks.values()}.values())
+
+    def relative(self, path: Path | str) -> str:
+        return os.path.relpath(path, self.root).replace(os.sep, "/")
+
+    def again(self, request: Request) -> Project:
+        """The same tasks, rendered for another request."""
+        loaded = [
+            tasks.load(t.folder, t.path, request, t.settings_file) for t in self.tasks.values()
+        ]
+        return replace(self, request=request, tasks={task.id: task for task in loaded})
+
+
+def load(request: Request, root: Path | None = None) -> Project:
+    """Load the tasks in the request's folders. With `root`, finding none is no error."""
+    folders = request.folders or (request.workdir,)
+    found = discovery.find(folders)
+    if root is None:
+        _require_folders(request)
+        repository = git.find_root(folders[0]) or git.find_root(request.workdir)
+        if repository and not request.folders:
+            found = discovery.without_ignored(found, repository)
+        if not found:
+            raise UsageError(
+                f"There is no task under {', '.join(map(str, folders))}. A task is a folder "
+                "DIR/USECASE/PACKAGE/TASK with config.yaml and transformations.py; name DIR with -d."
+            )
+        inside = folders[0].is_relative_to(request.workdir)
+        root = repository or (request.workdir if inside else found[0].parents[3])
+    project = Project(root, request, {})
+
+    @cache
+    def read(path: Path) -> SettingsFile:
+        name = project.relative(path)
+        return settings.parse(yaml_file.read(path, name), name, path.parent)
+
+    @cache
+    def settings_for(pipelines: Path) -> SettingsFile:
+        path = settings.locate(pipelines, project.root)
+        return read(path) if path else SettingsFile(request.workdir, Settings())
+
+    for folder in found:
+        task = tasks.load(
+            folder, project.relative(folder), request, settings_for(folder.parents[2])
+        )
+        twin = project.tasks.setdefault(task.id, task)
+        if twin.folder.resolve() != folder.resolve():
+            raise UsageError(
+                f"{twin.path} and {task.path} have the same id, {task.id}. "
+                "Rename one, or choose one pipelines folder with -d."
+            )
+    _require_one_mode(project)
+    return project
+
+
+def _require_folders(request: Request) -> None:
+    for folder in request.folders:
+        if not folder.is_dir():
+            beside = os.listdir(folder.parent) if folder.parent.is_dir() else []
+            name = os.path.relpath(folder, request.workdir)
+            raise UsageError(f"There is no folder {name}.{did_you_mean(folder.name, beside)}")
+
+
+def _require_one_mode(project: Project) -> None:
+    """`{{ mode }}` in two spellings would have one task write where the next does not read."""
+    first: dict[str, Task] = {}
+    for task in project.tasks.values():
+        if "mode" in task.rendered.variables:
+            other = first.setdefault(task.mode.lower(), task)
+            if other.mode != task.mode:
+                raise UsageError(
+                    f"{{{{ mode }}}} would be '{other.mode}' in {other.id} but '{task.mode}' in "
+                    f"{task.id}. Pass --mode as the profiles spell it, and spell them all alike."
+                )
