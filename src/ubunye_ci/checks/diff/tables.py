@@ -1,0 +1,87 @@
+"""One side's Parquet files as a view.
+
+DuckDB's names ignore letter case and Parquet's do not, so columns are known to SQL by position.
+"""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from ubunye_ci.checks.diff.database import Database, literal
+
+_Layout = tuple[tuple[Any, ...], ...]
+
+
+@dataclass(frozen=True)
+class Field:
+    sql: str
+    type: Any
+
+    @property
+    def type_name(self) -> str:
+        return str(self.type).replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")
+
+
+@dataclass(frozen=True)
+class Table:
+    view: str
+    fields: dict[str, Field]
+    rows: int
+
+
+def load(db: Database, view: str, files: Sequence[Path]) -> Table:
+    """Files may differ in their columns, as when several tasks append to one table."""
+    groups: dict[_Layout, list[str]] = {}
+    for file in files:
+        pattern = literal(glob.escape(str(file.absolute())))
+        if layout := _layout(db, pattern):
+            groups.setdefault(layout, []).append(pattern)
+    if not groups:
+        db.run(f"CREATE VIEW {view} AS SELECT 1 WHERE false")
+        return Table(view, {}, 0)
+    aliases: dict[str, str] = {}
+    selects = [_select(layout, patterns, aliases) for layout, patterns in groups.items()]
+    db.run(f"CREATE VIEW {view} AS {' UNION ALL BY NAME '.join(selects)}")
+    types = db.types(f"SELECT {', '.join(aliases.values())} FROM {view}")
+    fields = {name: Field(aliases[name], kind) for name, kind in zip(aliases, types, strict=True)}
+    return Table(view, fields, db.row(f"SELECT count(*) FROM {view}")[0])
+
+
+def _layout(db: Database, pattern: str) -> _Layout:
+    """The file's schema, depth first, without its root."""
+    wanted = "name, num_children, type, converted_type, logical_type, scale, precision"
+    try:
+        return tuple(db.rows(f"SELECT {wanted} FROM parquet_schema({pattern})")[1:])
+    except duckdb.InvalidInputException as error:
+        # pandas writes a frame with no columns as a file that DuckDB will not open.
+        if "at least one non-root column" in str(error):
+            return ()
+        raise
+
+
+def _select(layout: _Layout, patterns: list[str], aliases: dict[str, str]) -> str:
+    values: dict[str, str] = {}
+    inside = 0
+    for name, children, physical, *_ in layout:
+        if not inside:
+            while name in values:
+                name += " (again)"
+            alias = aliases.setdefault(name, f"c{len(aliases)}")
+            # Spark's default timestamp is an instant, though the file does not say so.
+            cast = "::TIMESTAMPTZ" if physical == "INT96" else ""
+            values[name] = f"#{len(values) + 1}{cast} AS {alias}"
+        inside = max(inside - 1, 0) + (children or 0)
+    source = f"read_parquet([{', '.join(patterns)}], hive_partitioning = false)"
+    return f"SELECT {', '.join(values.values())} FROM {source}"
+
+
+def surplus_rows(db: Database, view: str, key: Sequence[str]) -> int:
+    """How many rows repeat the key of another. Null matches null."""
+    distinct = f"SELECT count(*) FROM (SELECT DISTINCT {', '.join(key)} FROM {view})"
+    return int(db.row(f"SELECT (SELECT count(*) FROM {view}) - ({distinct})")[0])
