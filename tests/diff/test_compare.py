@@ -218,3 +218,18 @@ def test_needs_no_other_data_library(files):
     )
     shown = subprocess.check_output([sys.executable, "-c", script, *base, *head], text=True)
     assert shown.strip() == "2031-07-13 12:00:00+00"
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([-128, 0, 127, 5, 6], pa.int8()),
+        ([2**64 - 1, 2**64 - 2], pa.uint64()),
+        ([-(2**63), 1 - 2**63], pa.int64()),
+        ([-(2**63), 2**63 - 1], pa.int64()),
+        ([7, None], pa.int32()),
+    ],
+)
+def test_integer_keys_at_their_types_limits(files, values, kind):
+    assert key_problem(files({"id": pa.array(values, kind)}), ["id"]) is None
+    assert "1 of" in key_problem(files({"id": pa.array(values + values[-1:], kind)}), ["id"])

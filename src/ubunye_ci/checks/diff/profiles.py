@@ -13,10 +13,8 @@ from ubunye_ci.report.diffs import Profile, Statistics
 
 _BINS = 16
 # An exact distinct count holds every value in memory. In a large table, a column with many values
-# is counted on those whose hash ends in five zero bits: the same ones on both sides.
-_LARGE_ROWS, _PROBE_ROWS, _MANY_VALUES, _THINNING = 1_000_000, 200_000, 100_000, 32
-# Columns to a query, since each distinct count has a hash table of its own.
-_BATCH = 16
+# is counted on those whose hash ends in four zero bits: the same ones on both sides.
+_LARGE_ROWS, _PROBE_ROWS, _MANY_VALUES, _THINNING = 1_000_000, 100_000, 50_000, 16
 
 
 @dataclass
@@ -32,33 +30,32 @@ def profile(
     db: Database, base: Table, head: Table, names: Sequence[str], key: Sequence[str], samples: bool
 ) -> list[Profile]:
     profiles = []
-    for start in range(0, len(names), _BATCH):
-        batch = names[start : start + _BATCH]
-        thinned = _many_valued(db, max(base, head, key=lambda table: table.rows), batch)
-        before, after = (_measure(db, t, batch, thinned, key, samples) for t in (base, head))
-        for name in batch:
-            old, new = before.get(name), after.get(name)
-            if name not in key:
-                _add_histograms(db, name, [(base, old), (head, new)])
-            profiles.append(
-                Profile(
-                    column=name,
-                    type=(head.fields.get(name) or base.fields[name]).type_name,
-                    base=old.statistics if old else None,
-                    head=new.statistics if new else None,
-                    mean_shift=_shift(old.mean, new.mean) if old and new else None,
-                )
+    for name in names:
+        tables = [table for table in (base, head) if name in table.fields]
+        unique = [name] == list(key)
+        # An estimate is poor on a side that has few values, so both must have many.
+        estimated = not unique and all(_many_valued(db, table, name) for table in tables)
+        old, new = (
+            _measure(db, table, name, key, estimated, samples) if table in tables else None
+            for table in (base, head)
+        )
+        _add_histograms(db, name, [(base, old), (head, new)])
+        profiles.append(
+            Profile(
+                column=name,
+                type=tables[-1].fields[name].type_name,
+                base=old.statistics if old else None,
+                head=new.statistics if new else None,
+                mean_shift=_shift(old.mean, new.mean) if old and new else None,
             )
+        )
     return profiles
 
 
-def _many_valued(db: Database, table: Table, names: Sequence[str]) -> set[str]:
-    names = [name for name in names if name in table.fields]
-    if table.rows <= _LARGE_ROWS or not names:
-        return set()
-    counts = ", ".join(f"count(DISTINCT hash({table.fields[name].sql}))" for name in names)
-    found = db.row(f"SELECT {counts} FROM (FROM {table.view} LIMIT {_PROBE_ROWS})")
-    return {name for name, count in zip(names, found, strict=True) if count > _MANY_VALUES}
+def _many_valued(db: Database, table: Table, name: str) -> bool:
+    probe = f"SELECT {table.fields[name].sql} AS v FROM {table.view} LIMIT {_PROBE_ROWS}"
+    query = f"SELECT count(DISTINCT hash(v)) FROM ({probe})"
+    return table.rows > _LARGE_ROWS and db.row(query)[0] > _MANY_VALUES
 
 
 def _finite(field: Field) -> str:
@@ -67,45 +64,36 @@ def _finite(field: Field) -> str:
 
 
 def _measure(
-    db: Database,
-    table: Table,
-    names: Sequence[str],
-    thinned: set[str],
-    key: Sequence[str],
-    samples: bool,
-) -> dict[str, _Measured]:
-    aggregates = {}
-    for name in filter(table.fields.__contains__, names):
-        field = table.fields[name]
-        value = values.aligned(field.sql, field.type, field.type)
-        parts = {"filled": f"count({field.sql})"}
-        if [name] != list(key):
-            share = f" FILTER (hash({value}) % {_THINNING} = 0)" if name in thinned else ""
-            parts["distinct"] = f"count(DISTINCT {value}){share}"
-        if samples and field.type.id not in values.NESTED:
-            parts |= {end: values.as_text(f"{end}({value})") for end in ("min", "max")}
-        if field.type.id in values.NUMBERS and name not in key:
-            functions = {"mean": "avg", "low": "min", "high": "max"}
-            parts |= {part: f"{call}({_finite(field)})" for part, call in functions.items()}
-        aggregates[name] = "{" + ", ".join(f"'{k}': {sql}" for k, sql in parts.items()) + "}"
-    if not aggregates:
-        return {}
-    found = db.row(f"SELECT {', '.join(aggregates.values())} FROM {table.view}")
-    measured = {}
-    for name, got in zip(aggregates, found, strict=True):
-        estimated = name in thinned and "distinct" in got
-        distinct = got.get("distinct", got["filled"]) * (_THINNING if estimated else 1)
-        mean = got.get("mean")
-        statistics = Statistics(
-            nulls=table.rows - got["filled"],
-            distinct=min(distinct, got["filled"]),
-            estimated=estimated,
-            min=got.get("min"),
-            max=got.get("max"),
-            mean=f"{mean:.7g}" if samples and mean is not None else None,
-        )
-        measured[name] = _Measured(statistics, mean, got.get("low"), got.get("high"))
-    return measured
+    db: Database, table: Table, name: str, key: Sequence[str], estimated: bool, samples: bool
+) -> _Measured:
+    kind = table.fields[name].type
+    value = values.aligned(f"t.{table.fields[name].sql}", kind, kind)
+    source = f"SELECT {value} AS v, 1 AS n FROM {table.view} t"
+    parts = {"filled": "coalesce(sum(n) FILTER (v IS NOT NULL), 0)", "distinct": "count(v)"}
+    if estimated:
+        share = f"SELECT count(DISTINCT v) FROM ({source}) WHERE hash(v) % {_THINNING} = 0"
+        parts["distinct"] = f"({share}) * {_THINNING}"
+    elif [name] != list(key):
+        # Parquet's dictionaries make this grouping cheaper than any aggregate over the rows.
+        source = f"SELECT v, count(*) AS n FROM ({source}) GROUP BY v"
+    if samples and kind.id not in values.NESTED:
+        parts |= {end: values.as_text(f"{end}(v)") for end in ("min", "max")}
+    if kind.id in values.NUMBERS and name not in key:
+        number = _finite(Field("v", kind))
+        parts |= {"low": f"min({number})", "high": f"max({number})"}
+        parts["mean"] = f"sum({number} * n) / sum(n) FILTER ({number} IS NOT NULL)"
+    found = db.row(f"SELECT {', '.join(parts.values())} FROM ({source})")
+    got = dict(zip(parts, found, strict=True))
+    mean = got.get("mean")
+    statistics = Statistics(
+        nulls=table.rows - got["filled"],
+        distinct=min(max(got["distinct"], 1), got["filled"]),
+        estimated=estimated,
+        min=got.get("min"),
+        max=got.get("max"),
+        mean=f"{mean:.7g}" if samples and mean is not None else None,
+    )
+    return _Measured(statistics, mean, got.get("low"), got.get("high"))
 
 
 def _add_histograms(db: Database, name: str, sides: list[tuple[Table, _Measured | None]]) -> None:

@@ -14,7 +14,9 @@ from typing import Any
 import duckdb
 
 from ubunye_ci.checks.diff.database import Database, literal
+from ubunye_ci.checks.diff.values import INTEGERS
 
+_BITS_PER_ROW, _MOST_BITS = 64, 2**29
 _Layout = tuple[tuple[Any, ...], ...]
 
 
@@ -83,5 +85,13 @@ def _select(layout: _Layout, patterns: list[str], aliases: dict[str, str]) -> st
 
 def surplus_rows(db: Database, view: str, key: Sequence[str]) -> int:
     """How many rows repeat the key of another. Null matches null."""
-    distinct = f"SELECT count(*) FROM (SELECT DISTINCT {', '.join(key)} FROM {view})"
+    names = ", ".join(key)
+    distinct = f"SELECT count(*) FROM (SELECT DISTINCT {names} FROM {view})"
+    kind = db.types(f"SELECT {names} FROM {view}")[0]
+    if len(key) == 1 and kind.id in INTEGERS:
+        low, high, rows = db.row(f"SELECT min({names}), max({names}), count(*) FROM {view}")
+        if low is not None and high - low < min(_BITS_PER_ROW * rows, _MOST_BITS):
+            # Ids that lie close together fit a bitmap, which is far faster than a hash table.
+            bitmap = f"bitstring_agg({names}, ({low})::{kind}, ({high})::{kind})"
+            distinct = f"SELECT bit_count({bitmap}) + (count({names}) < count(*))::INT FROM {view}"
     return int(db.row(f"SELECT (SELECT count(*) FROM {view}) - ({distinct})")[0])
