@@ -19,12 +19,11 @@ def head(folder: Path) -> dict[str, str]:
     root = root_of(folder)
     if root is None:
         return {}
-    # In a container job the checkout belongs to another user.
-    trust = ["-c", f"safe.directory={root.as_posix()}"]
+    # A container job's checkout belongs to another user; git asks no owner of a named folder.
+    named = ["--git-dir", str(root / ".git")]
     try:
         commit, ref = subprocess.run(
-            ["git", *trust, "-C", root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD"],
-            env={k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")},
+            ["git", *named, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

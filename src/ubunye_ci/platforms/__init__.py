@@ -4,13 +4,25 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Callable
 
+from ubunye_ci.platforms import inputs
 from ubunye_ci.platforms.azure import facts as azure
+from ubunye_ci.platforms.azure.runner import Azure
 from ubunye_ci.platforms.base import Facts, Platform
 from ubunye_ci.platforms.github import facts as github
+from ubunye_ci.platforms.github.runner import GitHub
 from ubunye_ci.platforms.gitlab import facts as gitlab
+from ubunye_ci.platforms.gitlab.runner import GitLab
 from ubunye_ci.platforms.other import facts as other
 from ubunye_ci.platforms.variables import Variables
+from ubunye_ci.platforms.withholding import withhold
+
+_RUNNERS: dict[str | None, Callable[[Facts, Variables], Platform]] = {
+    "github-actions": GitHub,
+    "gitlab-ci": GitLab,
+    "azure-pipelines": Azure,
+}
 
 
 def read_facts() -> Facts:
@@ -22,4 +34,9 @@ def read_facts() -> Facts:
 @functools.cache
 def enter() -> Platform:
     """The platform of this process. Its tokens and output files leave the environment."""
-    return Platform(read_facts())
+    facts = read_facts()
+    runner = _RUNNERS.get(facts.platform)
+    platform = runner(facts, Variables(os.environ)) if runner else Platform(facts)
+    platform.inputs = inputs.given(os.environ)
+    platform.secrets = withhold(in_ci=facts.platform is not None)
+    return platform

@@ -5,7 +5,9 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
+
+from ubunye_ci.platforms.text import plain
 
 if TYPE_CHECKING:
     from ubunye_ci.report.model import Finding, Report
@@ -50,7 +52,6 @@ class Facts:
     default_branch: str | None = None
     head_commit: str | None = None
     pull_request: int | None = None
-    from_fork: bool = False
     #: A fork's change, in an event that holds the repository's secrets.
     privileged_fork: bool = False
     #: (I, N) from 1, where the CI multiplies the job by itself.
@@ -64,10 +65,22 @@ class Platform:
         self.facts = facts or Facts()
         #: The API tokens that this platform holds, for the redactor.
         self.secrets: list[str] = []
+        #: The CI inputs that have a value, by name, as they were typed.
+        self.inputs: dict[str, str] = {}
 
     def line(self, text: str) -> None:
-        sys.stdout.write(text + "\n")
-        sys.stdout.flush()
+        self.write(self.inert(plain(text)))
+
+    def inert(self, text: str) -> str:
+        """The text in a form that the runner shows and does not obey."""
+        return text
+
+    def write(self, text: str, stream: TextIO | None = None) -> None:
+        """Print a line as it is, commands included."""
+        stream = stream or sys.stdout
+        encoding = stream.encoding or "utf-8"
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        stream.flush()
 
     def group(self, title: str, text: str) -> None:
         """Print a task's log as one block, folded where the platform can."""
@@ -90,6 +103,15 @@ class Platform:
     def default_out(self) -> Path:
         """The result folder when none is named. Each use in CI has its own."""
         return Path("ubunye-out")
+
+    def begin(self, command: str) -> None:
+        """Tell a wrapper what to upload, before any work that a cancel could cut short."""
+
+    def look_up_base(self) -> None:
+        """Fill in `facts.base` where only the CI's API knows it."""
+
+    def provide_java(self) -> None:
+        """Install Java if it is missing from a container that our own template chose."""
 
     def publish(self, report: Report, out: Path | None, *, comment: bool) -> None:
         """Set outputs, show the summary and, if asked, comment. Never changes the verdict."""

@@ -38,11 +38,11 @@ class Variables:
         value = self.text(*names)
         return Path(value) if value else None
 
-    def shard(self, index: str, total: str, first: int = 1) -> tuple[int, int] | None:
+    def shard(self, index: str, total: str) -> tuple[int, int] | None:
         position, count = self.number(index), self.number(total)
         if position is None or count is None or count < 2:
             return None
-        return position + 1 - first, count
+        return position, count
 
 
 def commit(value: object) -> str | None:

@@ -38,7 +38,6 @@ def read(env: Variables) -> Facts | None:
         base=Base(branch=target, merged=True) if target else Base(),
         head_commit=env.commit("SYSTEM_PULLREQUEST_SOURCECOMMITID"),
         pull_request=_pull_request(env),
-        from_fork=env.flag("SYSTEM_PULLREQUEST_ISFORK"),
         shard=env.shard("SYSTEM_JOBPOSITIONINPHASE", "SYSTEM_TOTALJOBSINPHASE")
         if _sliced(env)
         else None,

@@ -17,7 +17,6 @@ def read(env: Variables) -> Facts | None:
     job, retries = env.text("CI_JOB_NAME"), env.number("CI_JOB_RETRY_COUNT")
     request = env.number("CI_MERGE_REQUEST_IID")
     source = env.text("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH")
-    origin = env.text("CI_MERGE_REQUEST_SOURCE_PROJECT_ID")
     matrix = _MATRIX_JOB.search(job or "")
     return Facts(
         platform="gitlab-ci",
@@ -42,7 +41,6 @@ def read(env: Variables) -> Facts | None:
         if request
         else None,
         pull_request=request,
-        from_fork=bool(origin) and origin != env.text("CI_MERGE_REQUEST_PROJECT_ID"),
         shard=None if matrix else env.shard("CI_NODE_INDEX", "CI_NODE_TOTAL"),
     )
 

@@ -1,0 +1,7 @@
+rules:
+  unpinned-uses:
+    config:
+      policies:
+        # The starters follow this project's own major version.
+        ubunye/action: ref-pin
+        "*": hash-pin
