@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -48,4 +50,5 @@ def print_table(report: Report) -> None:
 
 
 def _plain(value: str) -> Text:
-    return Text(text.line(value))
+    # The table may land in a CI's log, where `##` and `::` start commands.
+    return Text(re.sub(r"([#:])(?=\1)", r"\1 ", text.line(value)))

@@ -125,6 +125,8 @@ def outcome(task: TaskResult) -> str:
     if died_writing(task):
         states = Counter(output.state for output in task.outputs if output.state)
         parts.append("outputs: " + ", ".join(f"{n} {state}" for state, n in states.items()))
+    elif task.status == "failed" and any(output.state for output in task.outputs):
+        parts.append("nothing was written")
     notable = [diff for diff in task.diffs if diff.differs or diff.incomparable]
     named = len(task.diffs) > 1
     parts += [f"{diff.output}: {change(diff)}" if named else change(diff) for diff in notable]
@@ -134,17 +136,21 @@ def outcome(task: TaskResult) -> str:
         parts.append(", ".join(item.target for item in task.export_changes) + " export changed")
     elif task.exports and not parts:
         parts.append(f"{count(len(task.exports), 'file')} exported")
-    return "; ".join(parts)
+    return "; ".join([part.rstrip(".") for part in parts[:-1]] + parts[-1:])
 
 
 def columns(report: Report, tasks: list[TaskResult]) -> dict[str, list[str]]:
     """The task table's columns after the name and status, without those that are empty."""
     backfill = bool(dates(report))
+    # A task can run well and still break a rule, which its row should not hide.
+    errors = Counter(finding.task for finding in report.findings if finding.severity == "error")
+    flags = [errors[task.id] if task.status == "passed" and not backfill else 0 for task in tasks]
     table = {
         "Date": [task.dt or "" if backfill else "" for task in tasks],
         "Why": [why(task) for task in tasks],
         "Rows": [rows(task) for task in tasks],
         "Time": [duration(task.seconds) for task in tasks],
+        "Errors": [str(number or "") for number in flags],
         "Result": [outcome(task) for task in tasks],
     }
     return {title: cells for title, cells in table.items() if any(cells)}

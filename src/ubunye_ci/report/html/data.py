@@ -43,7 +43,9 @@ def _totals(diff: DataDiff) -> Html:
 def _cards(diff: DataDiff) -> Content:
     profiles = wording.profiles(diff)
     cards = [_card(profile, diff) for profile in profiles[:_COLUMNS]]
-    shown, folded = cards[:_CARDS_UNFOLDED], cards[_CARDS_UNFOLDED:]
+    edited = sum(p.column in diff.columns or not (p.base and p.head) for p in profiles)
+    unfolded = min(edited or _CARDS_UNFOLDED, _CARDS_UNFOLDED)
+    shown, folded = cards[:unfolded], cards[unfolded:]
     title = tag("summary", text.count(len(folded), "more column"))
     beyond = len(profiles) - len(cards)
     return [

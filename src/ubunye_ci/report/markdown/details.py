@@ -26,7 +26,7 @@ def details(task: TaskResult, *, dated: bool) -> str:
 
 
 def _parts(task: TaskResult) -> Iterator[str]:
-    if task.reason and task.reason.strip() not in wording.outcome(task):
+    if task.reason and task.reason.strip().rstrip(".") not in wording.outcome(task):
         yield block(task.reason)
     if wording.died_writing(task):
         yield header(["Output", "Location", "State"]) + "".join(

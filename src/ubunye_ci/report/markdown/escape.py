@@ -15,6 +15,7 @@ from urllib.parse import quote
 from ubunye_ci.report import text
 
 _ACTIVE = re.compile(r"""[^\w .,=+'"()\n-]|_""")
+_PATH = re.compile(r"[^\W_]+(?:[_/.-][^\W_]+)*")
 _FITS_BACKTICKS = re.compile(r"""(?! )(?:[\w ./,=+'"()%-]|:(?!:))+(?<! )""")
 _ORDINARY_WORD = re.compile(
     r"""[("']*(?:[^\W\d_]+(?:['-][^\W\d_]+)*|[+-]?\d{1,6}(?:[,.:-]\d{1,4})*%?|->|-)?[)"'.,;:?]*"""
@@ -29,7 +30,8 @@ def _references(plain: str) -> str:
 
 def tag_code(value: str, limit: int = 200) -> str:
     """Code for use inside an HTML element, where backticks mean nothing."""
-    return f"<code>{_references(text.line(value, limit))}</code>"
+    shown = text.line(value, limit)
+    return f"<code>{shown if _PATH.fullmatch(shown) else _references(shown)}</code>"
 
 
 def code(value: str, limit: int = 200) -> str:
