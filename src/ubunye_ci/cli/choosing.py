@@ -72,10 +72,7 @@ def choose(session: Session, options: Options, *, backfill: bool = False) -> Cho
 def learn(session: Session, project: Project) -> None:
     """Tell the session a project's secrets, and the paths that the result folder must spare."""
     for task in project.tasks.values():
-        session.redactor.learn(
-            [task.variables, task.settings.environment, task.settings.spark.conf]
-        )
-        session.redactor.learn_config(task.config, task.environment)
+        task.teach(session.redactor)
         used = chain(*task.reads.values(), *task.writes.values())
         session.inputs += [task.folder, *(place.path for place in used if place.kind == "local")]
 

@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ubunye_ci.engine import configs
+from ubunye_ci.engine.redaction import Redactor
 from ubunye_ci.errors import Failure, did_you_mean
 from ubunye_ci.installer import requirements
 from ubunye_ci.project import places, templates, yaml_file
@@ -170,6 +172,11 @@ class Task:
             rule=rule, severity=severity, message=message, task=self.id, file=file, line=line
         )
 
+    def teach(self, redactor: Redactor) -> None:
+        """Tell the redactor the secrets in the task's variables, settings and config."""
+        redactor.learn([self.variables, self.settings.environment, self.settings.spark.conf])
+        redactor.learn_config(self.config, self.environment)
+
     def render(self, raw: Any, environment: Mapping[str, str] | None = None) -> templates.Rendered:
         variables = {**self.variables, "task_dir": self.folder.resolve().as_posix()}
         return templates.render(
@@ -257,8 +264,6 @@ def _dotted(keys: templates.Keys) -> str:
 
 def schema_problems(task: Task) -> list[Finding]:
     """What the engine's schema says against the config, but for values that are not filled in."""
-    from ubunye_ci.engine import configs
-
     unfilled = task.rendered.missing
     return task.problems or [
         task.finding("invalid-config", problem.message, *problem.keys)

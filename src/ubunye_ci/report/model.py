@@ -18,9 +18,9 @@ class Finding(BaseModel):
     severity: Severity
     message: str
     task: str | None = None
-    file: str | None = Field(None, description="Relative to the repository.")
+    file: str | None = Field(default=None, description="Relative to the repository.")
     line: int | None = None
-    snippet: str | None = Field(None, description="Lines to add, a command or a text diff.")
+    snippet: str | None = Field(default=None, description="Lines to add, a command or a text diff.")
 
 
 class Output(BaseModel):
@@ -29,14 +29,14 @@ class Output(BaseModel):
     rows: int | None = None
     data_hash: str | None = None
     state: Literal["written", "not written", "unknown"] | None = Field(
-        None, description="Set by `run` alone."
+        default=None, description="Set by `run` alone."
     )
 
 
 class ExportChange(BaseModel):
     target: str
     changes: list[str] = Field(description="In words, such as 'retries 2 -> 0'.")
-    diff: str = Field("", description="A unified diff of the exported files.")
+    diff: str = Field(default="", description="A unified diff of the exported files.")
 
 
 class TaskResult(BaseModel):
@@ -44,9 +44,9 @@ class TaskResult(BaseModel):
     path: str = Field(description="The task's folder, relative to the repository.")
     status: TaskStatus
     why: Why = "requested"
-    detail: str = Field("", description="Why the task was selected.")
-    reason: str | None = Field(None, description="Why its status is not `passed`.")
-    dt: str | None = Field(None, description="A backfill lists each task once per date.")
+    detail: str = Field(default="", description="Why the task was selected.")
+    reason: str | None = Field(default=None, description="Why its status is not `passed`.")
+    dt: str | None = Field(default=None, description="A backfill lists each task once per date.")
     upstream: list[str] = []
     seconds: float | None = None
     record: str | None = None
@@ -61,18 +61,22 @@ class TaskResult(BaseModel):
 class Report(BaseModel):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
-    format: Literal["ubunye.ci-report.v1"] = Field("ubunye.ci-report.v1", alias="schema")
+    format: Literal["ubunye.ci-report.v1"] = Field(default="ubunye.ci-report.v1", alias="schema")
     command: str
     status: Literal["passed", "failed"] = "failed"
-    scope: str = Field("", description="What tells this use from others on one pull request.")
+    scope: str = Field(
+        default="", description="What tells this use from others on one pull request."
+    )
     identity: dict[str, Any] = {}
     run_url: str | None = None
     attempt: int | None = None
     started_at: str | None = None
     seconds: float | None = None
-    shard: str | None = Field(None, description="I/N, when only a part of the selection was taken.")
+    shard: str | None = Field(
+        default=None, description="I/N, when only a part of the selection was taken."
+    )
     base_commit: str | None = None
-    head_commit: str | None = Field(None, description="The pull request's own last commit.")
+    head_commit: str | None = Field(default=None, description="The pull request's own last commit.")
     release_id: str | None = None
     tasks: list[TaskResult] = []
     findings: list[Finding] = []

@@ -1,0 +1,167 @@
+"""Running one task through the engine, in this process."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from ubunye.core import runs, secrets
+from ubunye.core.runtime import Engine, EngineContext, Registry
+from ubunye.core.task_runner import (
+    _USER_TASK_TRANSFORM_KEY,
+    _make_user_task_transform,
+    ignored_transform_message,
+)
+
+from ubunye_ci.engine import backends, configs, faults, records, transforms
+from ubunye_ci.engine.job import Job, Outcome
+
+#: Told of things that must not be lost if the process dies: ("secrets", values), ("outputs", states).
+Tell = Callable[[str, Any], None]
+
+_plugins = functools.cache(Registry.from_entrypoints)
+
+
+def warm() -> None:
+    _plugins()
+
+
+class Execution:
+    """One attempt. It is also the engine's hook, which is how it sees the frames and steps."""
+
+    reads_inputs = reads_outputs = True
+
+    def __init__(self, job: Job, tell: Tell = lambda *_: None, hooks: Any = None) -> None:
+        self.job, self._tell, self._hooks = job, tell, hooks
+        self.outcome = Outcome()
+        self.record = self.outcome.record = records.begin(job, in_worker=True)
+        self.frames: dict[str, Any] = {}
+        self.error: BaseException | None = None
+        self.after_import: Callable[[], None] = lambda: None
+        #: Wraps counting and hashing, whose results do not depend on the order of rows.
+        self.order_free: Callable[[], AbstractContextManager[Any]] = nullcontext
+        self._keys: list[Any] = []
+
+    def run(self, backend: Callable[[], Any]) -> Outcome:
+        """Never raises: whatever ends the task is in the outcome and its record."""
+        started = time.perf_counter()
+        try:
+            self._run(backend)
+            self.record["status"] = "success"
+        except BaseException as error:
+            self.error = error
+            self.outcome.interrupted = isinstance(error, KeyboardInterrupt)
+            self.outcome.faults = faults.explain(error, self._keys)
+            self.record["status"] = "error"
+        self.record.update(ended_at=records.now(), duration_sec=time.perf_counter() - started)
+        self.outcome.secrets = sorted(secrets._SEEN)
+        return self.outcome
+
+    def _run(self, make_backend: Callable[[], Any]) -> None:
+        job = self.job
+        config = configs.validate(job.original or job.config, job.orchestration).model_dump(
+            mode="json"
+        )
+        self.record["config_hash"] = records.hash_config(config)
+        if job.original:
+            config = configs.validate(job.config, job.orchestration).model_dump(mode="json")
+        if ignored := ignored_transform_message(config["CONFIG"].get("transform")):
+            print(ignored, file=sys.stderr)
+        if job.plan_only:
+            transforms.load_class(Path(job.folder))
+            return
+        backend = make_backend()
+        self._keys = ["ENGINE"]
+        backends.start(backend, job)
+        self._keys = []
+        self.record.update(backend=backend.name, time_zone=getattr(backend, "timezone", None))
+        engine = self._engine(backend, config)
+        for name, block in job.views.items():
+            reader = engine.registry.readers[block["format"]]()
+            reader.read(block, backend).createOrReplaceTempView(f"`{name}`")
+        if job.inputs_only:
+            frames = engine._to_ports(engine.read_inputs(config))
+            self.record["inputs"] = records.measure("inputs", config, {"inputs": frames})
+            return
+        with self._lease(config):
+            task = transforms.load_class(Path(job.folder))(config=config)
+            task.setup()
+            self.after_import()
+            engine.registry.register_transform(
+                _USER_TASK_TRANSFORM_KEY, _make_user_task_transform(task)
+            )
+            section = {**config["CONFIG"], "transform": {"type": _USER_TASK_TRANSFORM_KEY}}
+            self.frames = engine.run({**config, "CONFIG": section}) or {}
+
+    def _engine(self, backend: Any, config: dict[str, Any]) -> Any:
+        job, registry = self.job, copy.copy(_plugins())
+        registry.transforms = dict(registry.transforms)
+        context = EngineContext(
+            run_id=job.run_id,
+            profile=job.mode,
+            task_name=job.task_id,
+            variables=job.variables,
+            config_hash=self.record["config_hash"],
+            task_dir=job.folder,
+            rerun=job.rerun,
+        )
+        hooks = None if self._hooks is None else [*self._hooks, self]
+        engine = Engine(backend, registry, context, hooks, extra_hooks=[self], manage_backend=False)
+        check = engine._check_expectations
+
+        def check_expectations(*arguments: Any, **named: Any) -> Any:
+            with self.order_free():
+                return check(*arguments, **named)
+
+        engine._check_expectations = check_expectations
+        # Fetched now, so that the redactor knows them before anything can print one.
+        for where, reference in secrets.references(config["CONFIG"]):
+            if where.startswith(("inputs.", "outputs.")):
+                self._keys = ["CONFIG", *where.split(".")]
+                self._tell("secrets", [engine._secrets.get(reference)])
+        self._keys = []
+        return engine
+
+    def _lease(self, config: dict[str, Any]) -> AbstractContextManager[Any]:
+        job = self.job
+        if job.lease is None:
+            return nullcontext()
+        appends = runs.append_outputs(config["CONFIG"]["outputs"])
+        pipelines = Path(job.folder).parents[2]
+        lease: AbstractContextManager[Any] = runs.held(
+            pipelines, job.task_id, job.lease, job.run_id, appends=appends, rerun=job.rerun
+        )
+        return lease
+
+    @contextmanager
+    def task(self, _context: Any, config: dict[str, Any], state: dict[str, Any]) -> Iterator[None]:
+        try:
+            yield
+            with self.order_free():
+                for side in ("inputs", "outputs"):
+                    self.record[side] = records.measure(side, config, state)
+        finally:
+            for key in ("timings", "expectations", "llm_calls", "llm_budget"):
+                self.record[key] = state.get(key) or self.record[key]
+
+    @contextmanager
+    def step(self, _context: Any, label: str, about: dict[str, Any] | None) -> Iterator[None]:
+        kind, name = label.partition(":")[0], next(iter((about or {}).values()), None)
+        side = {"Reader": "inputs", "Writer": "outputs"}.get(kind)
+        self._keys = ["CONFIG", side, name] if side else []
+        if side == "outputs":
+            self._mark(str(name), "unknown")
+        yield
+        if side == "outputs":
+            self._mark(str(name), "written")
+        self._keys = []
+
+    def _mark(self, output: str, state: str) -> None:
+        self.outcome.outputs[output] = state
+        self._tell("outputs", self.outcome.outputs)

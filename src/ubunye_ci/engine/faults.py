@@ -1,0 +1,75 @@
+"""Turning an exception from a task into a short message at the user's own file and line."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import site
+import sys
+import sysconfig
+import traceback
+from typing import Any
+
+from ubunye.core.errors import ExpectationError, UbunyeError
+from ubunye.core.runs import BatchFinished, RunLeaseHeld
+
+from ubunye_ci.engine.configs import InvalidConfig
+from ubunye_ci.engine.job import Fault
+
+MAX_MESSAGE = 64_000
+_FRAME_IN_TEXT = re.compile(r'File "([^"\n]+)", line (\d+)')
+_JAVA_STACK = re.compile(r"\n\s*(at [\w$./<>]+\(.*|\.\.\. \d+ more|JVM stacktrace:)")
+
+
+@functools.cache
+def _library_folders() -> tuple[str, ...]:
+    ours = os.path.dirname(os.path.dirname(__file__))
+    standard = [sysconfig.get_path("stdlib"), os.path.dirname(os.__file__)]
+    folders = [ours, *standard, *site.getsitepackages(), site.getusersitepackages()]
+    folders += filter(None, [os.environ.get("SPARK_HOME")])
+    return tuple({form(folder) + os.sep for folder in folders for form in (str, os.path.realpath)})
+
+
+def is_users(file: str) -> bool:
+    """Whether a file is the user's own code, rather than Python's or an installed package's."""
+    installed = file.startswith(_library_folders()) or f"{os.sep}site-packages{os.sep}" in file
+    return not installed and not file.startswith("<")
+
+
+def explain(error: BaseException, keys: list[Any]) -> list[Fault]:
+    """`keys` is the part of the config that the engine was working on."""
+    if isinstance(error, InvalidConfig):
+        return [Fault("invalid-config", p.message, keys=list(p.keys)) for p in error.problems]
+    text = _JAVA_STACK.sub("", str(error)[:MAX_MESSAGE]).strip()
+    if isinstance(error, ExpectationError):
+        broken = [
+            r.get("output") for r in error.results if isinstance(r, dict) and not r.get("passed")
+        ]
+        return [Fault("expectation-failed", text, keys=["CONFIG", "expectations", *broken[:1]])]
+    if isinstance(error, RunLeaseHeld):
+        return [Fault("batch-finished" if isinstance(error, BatchFinished) else "batch-busy", text)]
+    frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    frames += [(file, int(line)) for file, line in _FRAME_IN_TEXT.findall(text)]  # from a UDF
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.append((error.filename, error.lineno))
+    own = [(file, line) for file, line in frames if is_users(file) and os.path.isfile(file)]
+    file, line = own[-1] if own else (None, None)
+    if isinstance(error, SystemExit):
+        text = f"The task called sys.exit({error.code!r}) before it finished. Return its outputs, or raise."
+    elif isinstance(error, KeyboardInterrupt):
+        text = "The task was interrupted before it finished."
+    elif not isinstance(error, UbunyeError):
+        text = f"{type(error).__name__}: {text}".removesuffix(": ")
+    if isinstance(error, ModuleNotFoundError):
+        text += ". Name its package in `requirements`, or its folder in `import_paths` in ubunye-ci.yaml."
+    return [Fault("task-failed", text, file, line, keys)]
+
+
+def print_trace(error: BaseException) -> None:
+    """Print the traceback from the user's first frame on; the engine's frames are no help."""
+    trace = error.__traceback__
+    while trace and not is_users(trace.tb_frame.f_code.co_filename):
+        trace = trace.tb_next
+    if trace or not isinstance(error, UbunyeError | InvalidConfig):
+        traceback.print_exception(type(error), error, trace, file=sys.__stderr__)

@@ -1,0 +1,68 @@
+"""What is asked of the engine for one attempt, and what comes back. Both travel as JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Job:
+    run_id: str
+    task_id: str
+    folder: str
+    #: Rendered, without its ORCHESTRATION section.
+    config: dict[str, Any]
+    variables: dict[str, Any]
+    backend: str
+    import_paths: list[str] = field(default_factory=list)
+    orchestration: Any = None
+    #: The Spark settings that a session can take; the rest belong to the worker's JVM.
+    spark_conf: dict[str, str] = field(default_factory=dict)
+    catalog: str | None = None
+    schema: str | None = None
+    #: Code that a remote Spark's Python workers may import.
+    shipped: list[str] = field(default_factory=list)
+    #: What names the batch for the engine's lease on this checkout; None takes no lease.
+    lease: dict[str, Any] | None = None
+    rerun: bool = False
+    #: Only read the inputs and record their hashes.
+    inputs_only: bool = False
+    #: Only import the transform and check the config against the backend.
+    plan_only: bool = False
+    #: In the sandbox: the config as the repository has it, which `config` stands in for.
+    original: dict[str, Any] | None = None
+    #: In the sandbox: input blocks that stand in for tables, by temporary view name.
+    views: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def mode(self) -> str:
+        return str(self.variables["mode"])
+
+
+@dataclass
+class Fault:
+    rule: str
+    message: str
+    #: Where in the user's code, if it was there.
+    file: str | None = None
+    line: int | None = None
+    #: Otherwise, the nested keys of config.yaml that it is about.
+    keys: list[Any] = field(default_factory=list)
+
+
+@dataclass
+class Outcome:
+    #: None when the worker did not live to write one.
+    record: dict[str, Any] | None = None
+    faults: list[Fault] = field(default_factory=list)
+    #: Stopped from outside: by a cancel, a timeout or a kill.
+    interrupted: bool = False
+    #: Outputs that were begun, each with `written` or `unknown`.
+    outputs: dict[str, str] = field(default_factory=dict)
+    #: Values fetched for `secret://` references.
+    secrets: list[str] = field(default_factory=list)
+    #: The start and the end of what was printed, with the count of bytes left out between.
+    log: tuple[str, int, str] = ("", 0, "")
+    #: What a call other than a job gave back.
+    value: Any = None

@@ -1,0 +1,1 @@
+"""Running tasks: the scheduler, its warm workers and their environments."""

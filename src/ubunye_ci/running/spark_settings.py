@@ -1,0 +1,146 @@
+"""A task's Spark settings, split into what its JVM and what its session must be given."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from itertools import chain
+from pathlib import Path
+
+from ubunye_ci.installer import cache
+from ubunye_ci.project.tasks import Task
+
+#: Inputs up to this size in all count as small.
+SMALL_BYTES = 64_000_000
+# Spark's StaticSQLConf. Every other spark.sql key can be set on a session.
+_STATIC_SQL = re.compile(
+    r"spark\.sql\.(extensions.*|catalogImplementation|warehouse\.dir|globalTempDatabase|ui\..*|event\..*"
+    r"|queryExecutionListeners|cache\.serializer|codegen\.(cache\.maxEntries|comments)|debug|defaultUrl.*"
+    r"|filesourceTableRelationCacheSize|sources\.(schemaStringLengthThreshold|disabledJdbc.*)|.*[mM]axThread.*"
+    r"|metadataCacheTTLSeconds|catalog\.spark_catalog.*|hive\.(metastore\.|version|thriftServer).*"
+    r"|streaming\.(ui\..*|streamingQueryListeners)|legacy\.sessionInitWithConfigDefaults)"
+)
+_NO_EFFECT_ON_RESULTS = {
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+}
+_QUICK_START = {
+    "spark.shuffle.compress": "false",
+    "spark.shuffle.spill.compress": "false",
+    "spark.broadcast.compress": "false",
+    "spark.shuffle.checksum.enabled": "false",
+    "spark.shuffle.sort.bypassMergeThreshold": "1",
+    "spark.sql.artifact.isolation.enabled": "false",
+}
+_QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
+
+
+def of_task(task: Task) -> dict[str, str]:
+    """The project's settings with the task's own on top. Packages and jars add up."""
+    spark, own = task.settings.spark, task.engine["spark_conf"]
+    conf = {**spark.conf, **{str(key): str(value) for key, value in own.items()}}
+    if spark.master:
+        conf.setdefault(
+            "spark.remote" if spark.master.startswith("sc://") else "spark.master", spark.master
+        )
+    if conf.get("spark.master", "").startswith("sc://"):
+        conf["spark.remote"] = conf.pop("spark.master")
+    folder = task.settings_file.folder
+    jars = [jar if "://" in jar else str(folder / jar) for jar in spark.jars]
+    lists = {
+        "spark.jars.packages": spark.packages,
+        "spark.jars.repositories": spark.repositories,
+        "spark.jars": jars,
+    }
+    for key, listed in lists.items():
+        if listed:
+            conf[key] = ",".join(
+                dict.fromkeys([*listed, *filter(None, conf.get(key, "").split(","))])
+            )
+    return conf
+
+
+def split(conf: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """(the JVM's, the session's). In doubt it is the JVM's, which costs time but is never wrong."""
+    session = {
+        key: value
+        for key, value in conf.items()
+        if not key.startswith("spark.")
+        or (key.startswith(("spark.sql.", "spark.databricks.")) and not _STATIC_SQL.fullmatch(key))
+    }
+    return {k: v for k, v in conf.items() if k not in session and k != "spark.app.name"}, session
+
+
+def is_connect(conf: Mapping[str, str], environment: Mapping[str, str]) -> bool:
+    return bool(conf.get("spark.remote") or environment.get("SPARK_REMOTE"))
+
+
+def is_local(conf: Mapping[str, str], environment: Mapping[str, str]) -> bool:
+    submitted = re.search(
+        r"(?:--master[ =]|spark\.master=)['\"]?(\S+)", environment.get("PYSPARK_SUBMIT_ARGS", "")
+    )
+    master = (
+        conf.get("spark.master")
+        or (submitted and submitted[1])
+        or environment.get("MASTER")
+        or "local"
+    )
+    return master.startswith("local") and not is_connect(conf, environment)
+
+
+def with_defaults(
+    conf: Mapping[str, str], environment: Mapping[str, str], small: bool
+) -> dict[str, str]:
+    """Add our settings to a JVM's, wherever the user has not spoken in any of Spark's ways."""
+    if is_connect(conf, environment):
+        return dict(conf)
+    said = " ".join(
+        [
+            *conf,
+            *(
+                environment.get(n, "")
+                for n in (
+                    "PYSPARK_SUBMIT_ARGS",
+                    "SPARK_SUBMIT_OPTS",
+                    "JAVA_TOOL_OPTIONS",
+                    "_JAVA_OPTIONS",
+                )
+            ),
+            _defaults_file(environment),
+        ]
+    )
+    ours = {**_NO_EFFECT_ON_RESULTS, **(_QUICK_START if small else {})}
+    if small and not re.search(r"(?i)java-?options|-XX:", said):
+        ours["spark.driver.defaultJavaOptions"] = _QUICK_JAVA
+    if "packages" in said:
+        ours["spark.jars.ivy"] = str(cache.root() / "envs" / "ivy")
+    return {**{key: value for key, value in ours.items() if key not in said}, **conf}
+
+
+def _defaults_file(environment: Mapping[str, str]) -> str:
+    folder = environment.get("SPARK_CONF_DIR") or os.path.join(
+        environment.get("SPARK_HOME", ""), "conf"
+    )
+    file = Path(folder, "spark-defaults.conf")
+    return file.read_text(errors="replace") if file.is_absolute() and file.is_file() else ""
+
+
+def inputs_are_small(tasks: Iterable[Task]) -> bool:
+    paths = set()
+    for place in chain.from_iterable(chain(*task.reads.values()) for task in tasks):
+        if place.kind != "local":
+            return False
+        paths.add(place.path)
+    return files_are_small(paths)
+
+
+def files_are_small(paths: Iterable[Path]) -> bool:
+    total = 0
+    for path in paths:
+        for file in [path] if path.is_file() else path.rglob("*"):
+            total += 1000 + (file.stat().st_size if file.is_file() else 0)
+            if total > SMALL_BYTES:
+                return False
+    return True

@@ -1,0 +1,87 @@
+"""Answering a worker's requests: a task to run, or a function of ours to call."""
+
+from __future__ import annotations
+
+import importlib
+import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from ubunye_ci.engine import backends, execution, faults
+from ubunye_ci.engine.execution import Execution, Tell
+from ubunye_ci.engine.job import Job, Outcome
+from ubunye_ci.running.worker import isolation
+
+_PANDAS_MODULES = (
+    "pandas",
+    "pyarrow.parquet",
+    "pyarrow.csv",
+    "narwhals",
+    "ubunye.core.expectations",
+)
+
+
+class Server:
+    def __init__(self, spec: dict[str, Any], tell: Tell) -> None:
+        self._tell = tell
+        self._host: Any = None
+        isolation.keep_bytecode_out_of_the_checkout()
+        backends.warm(spec["backend"])
+        execution.warm()
+        if spec["backend"] == "spark":
+            from ubunye_ci.running.worker import spark
+
+            self._host = spark.start(dict(spec["conf"]), Path(spec["scratch"]), spec["small"])
+        elif spec["backend"] == "pandas":
+            for module in _PANDAS_MODULES:
+                with suppress(ImportError):
+                    importlib.import_module(module)
+
+    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        threads = set(threading.enumerate())
+        with ExitStack() as stack:
+            stack.enter_context(isolation.clean_slate())
+            session = stack.enter_context(self._host.fresh_session()) if self._host else None
+            if "call" in request:
+                outcome = call(spark=session, **request["call"])
+            else:
+                job = Job(**request["job"])
+                stack.enter_context(isolation.imports_from(job.import_paths))
+                outcome = self._run(job, session)
+        # A thread that the task left behind would go on working inside the next one.
+        left = [
+            t for t in set(threading.enumerate()) - threads if not t.daemon or _runs_user_code(t)
+        ]
+        reusable = not left and (not self._host or self._host.reusable)
+        return {
+            "outcome": {**vars(outcome), "faults": list(map(vars, outcome.faults))},
+            "reusable": reusable,
+        }
+
+    def stop(self) -> None:
+        if self._host:
+            self._host.stop()
+
+    def _run(self, job: Job, session: Any) -> Outcome:
+        attempt = Execution(job, self._tell)
+        if host := self._host:
+            attempt.after_import, attempt.order_free = lambda: host.ship(job), host.order_free
+        outcome = attempt.run(lambda: backends.create(job, session))
+        if attempt.error:
+            faults.print_trace(attempt.error)
+        return outcome
+
+
+def call(name: str, argument: Any, spark: Any) -> Outcome:
+    """Call `module:function(spark, argument)`. `spark` is None on another backend."""
+    module, _, function = name.partition(":")
+    try:
+        return Outcome(value=getattr(importlib.import_module(module), function)(spark, argument))
+    except Exception as error:
+        return Outcome(faults=faults.explain(error, []))
+
+
+def _runs_user_code(thread: threading.Thread) -> bool:
+    code = getattr(getattr(thread, "_target", None) or thread.run, "__code__", None)
+    return code is not None and faults.is_users(code.co_filename)

@@ -1,0 +1,193 @@
+"""A worker's Spark: one JVM for its whole life, and a fresh session for each task."""
+
+from __future__ import annotations
+
+import os
+import sys
+import uuid
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+from ubunye_ci.engine.faults import is_users
+from ubunye_ci.engine.job import Job
+
+_TIME_ZONE = "spark.sql.session.timeZone"
+# On small data, planning and compiling cost more than the work. These would change the order of
+# a task's rows, and with it row numbers and float sums, so they serve only checks and hashes.
+_SMALL_AND_ORDER_FREE = {
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+}
+
+
+def start(conf: dict[str, str], scratch: Path, small: bool) -> Host:
+    remote = conf.get("spark.remote") or os.environ.get("SPARK_REMOTE")
+    return ConnectHost(conf, scratch) if remote else JvmHost(conf, scratch, small)
+
+
+class Host:
+    #: False once a task has left something that only a new JVM is free of.
+    reusable = True
+
+    def __init__(self, conf: dict[str, str], scratch: Path) -> None:
+        self._scratch = scratch
+        self._builder = SparkSession.builder.appName("ubunye-ci")
+        for key, value in {_TIME_ZONE: "UTC", **conf}.items():
+            self._builder = self._builder.config(key, value)
+        self.session: Any = None
+
+    @contextmanager
+    def fresh_session(self) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def ship(self, job: Job) -> None:
+        """Make the task's modules importable where its UDFs run."""
+
+    @contextmanager
+    def order_free(self) -> Iterator[None]:
+        yield
+
+    def stop(self) -> None:
+        """End the application properly, where anybody but us would notice."""
+
+    def _archive(self, job: Job) -> Path | None:
+        """The task's code under the names it is imported by. The first folder on the path wins."""
+        members: dict[str, Path] = {}
+        for folder in filter(None, _user_folders()):
+            for file in map(Path, job.shipped):
+                if file.is_relative_to(folder):
+                    members.setdefault(file.relative_to(folder).as_posix(), file)
+        if len(job.shipped) <= 1:  # transformations.py alone, whose functions travel by value
+            return None
+        path = self._scratch / f"code-{uuid.uuid4().hex}.zip"
+        with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
+            # zipimport finds a package with no __init__.py only by its folder's entry.
+            for folder in {p.as_posix() for name in members for p in Path(name).parents} - {"."}:
+                archive.writestr(f"{folder}/", "")
+            for name, file in members.items():
+                archive.write(file, name)
+        return path
+
+
+def _user_folders() -> list[str]:
+    return [os.path.abspath(p) for p in sys.path if is_users(os.path.join(os.path.abspath(p), ""))]
+
+
+class ConnectHost(Host):
+    """Spark Connect keeps sessions, and the code added to them, apart by itself."""
+
+    @contextmanager
+    def fresh_session(self) -> Iterator[Any]:
+        self.session = self._builder.getOrCreate()
+        try:
+            yield self.session
+        finally:
+            self.session.stop()
+
+    def ship(self, job: Job) -> None:
+        if archive := self._archive(job):
+            self.session.addArtifacts(str(archive), pyfile=True)
+
+
+class _UdfEnvironment(dict[str, str]):
+    """Read as each UDF is made, so that it sees the task's own edits to sys.path."""
+
+    shipped: str | None = None
+
+    def __getitem__(self, name: str) -> str:
+        if name == "PYTHONPATH":
+            folders = [self.shipped] if self.shipped else _user_folders()
+            return os.pathsep.join(filter(None, [*folders, self.get(name)]))
+        return super().__getitem__(name)
+
+
+class JvmHost(Host):
+    def __init__(self, conf: dict[str, str], scratch: Path, small: bool) -> None:
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        super().__init__(conf, scratch)
+        self._small = small
+        self._root = self._builder.getOrCreate()
+        self._context = context = self._root.sparkContext
+        self._jvm = context._jvm
+        self._is_local = context.master.startswith("local")
+        self._environment = {
+            "PYTHONPATH": "",
+            "PYTHONDONTWRITEBYTECODE": "1",
+            **context.environment,
+        }
+        self._hadoop = context._jsc.hadoopConfiguration()
+        self._shared = self._root._jsparkSession.sharedState()
+        self._added = self._traces()
+
+    @contextmanager
+    def fresh_session(self) -> Iterator[Any]:
+        session = self.session = self._root.newSession()
+        self._activate(session)
+        self._context.environment = _UdfEnvironment(self._environment)
+        try:
+            yield session
+        finally:
+            try:
+                self._clean()
+            except Exception:  # the task stopped Spark, or the JVM died
+                self.reusable = False
+
+    def ship(self, job: Job) -> None:
+        if not self._is_local and (archive := self._archive(job)):
+            # Not addPyFile: that would stay on the import path of every later task.
+            self._context.addFile(str(archive))
+            self._context.environment.shipped = archive.name
+            self._added = self._traces()
+
+    @contextmanager
+    def order_free(self) -> Iterator[None]:
+        conf = self.session._jsparkSession.conf()
+        before = {key: conf.get(key) for key in _SMALL_AND_ORDER_FREE} if self._small else {}
+        for key in before:
+            conf.set(key, _SMALL_AND_ORDER_FREE[key])
+        try:
+            yield
+        finally:
+            for key, value in before.items():
+                conf.set(key, value)
+
+    def stop(self) -> None:
+        conf = self._context.getConf()
+        lasting = (
+            conf.get("spark.eventLog.enabled", "") == "true"
+            or conf.get("spark.sql.catalogImplementation", "") == "hive"
+        )
+        if lasting or not self._is_local:
+            self._context.stop()
+
+    def _activate(self, session: Any) -> None:
+        """Make `getOrCreate` and `getActiveSession` in task code give the task's session."""
+        SparkSession._instantiatedSession = SparkSession._activeSession = session
+        java = self._jvm.org.apache.spark.sql.SparkSession
+        java.setActiveSession(session._jsparkSession)
+        java.setDefaultSession(session._jsparkSession)
+        if legacy := sys.modules.get("pyspark.sql.context"):
+            legacy.SQLContext._instantiatedContext = None
+
+    def _clean(self) -> None:
+        scala = self._context._jsc.sc()
+        if scala.isStopped() or self._traces() != self._added:
+            self.reusable = False
+            return
+        self._shared.cacheManager().clearCache()
+        self._shared.globalTempViewManager().clear()
+        scala.getLocalProperties().clear()
+
+    def _traces(self) -> object:
+        """What a task can add to the context and nothing can take away again."""
+        scala, text = self._context._jsc.sc(), self._jvm.java.io.StringWriter()
+        self._jvm.org.apache.hadoop.conf.Configuration.dumpConfiguration(self._hadoop, text)
+        added = (scala.listFiles(), scala.listJars(), scala.getCheckpointDir())
+        return [item.toString() for item in (*added, text)]
