@@ -12,11 +12,13 @@ class Statistics(BaseModel):
 
     nulls: int
     distinct: int
-    estimated: bool = Field(False, description="Whether `distinct` is an estimate.")
+    estimated: bool = Field(default=False, description="Whether `distinct` is an estimate.")
     min: str | None = None
     max: str | None = None
     mean: str | None = None
-    histogram: list[int] = Field([], description="Rows in equal bins that both sides share.")
+    histogram: list[int] = Field(
+        default=[], description="Rows in equal bins that both sides share."
+    )
 
 
 class Profile(BaseModel):
@@ -24,7 +26,7 @@ class Profile(BaseModel):
     type: str
     base: Statistics | None = None
     head: Statistics | None = None
-    mean_shift: float | None = Field(None, description="In percent of the base's mean.")
+    mean_shift: float | None = Field(default=None, description="In percent of the base's mean.")
 
 
 class Sample(BaseModel):
@@ -32,7 +34,7 @@ class Sample(BaseModel):
 
     base: list[str | None] | None = None
     head: list[str | None] | None = None
-    changed: list[int] = Field([], description="The positions of the cells that changed.")
+    changed: list[int] = Field(default=[], description="The positions of the cells that changed.")
 
     @property
     def kind(self) -> Literal["added", "removed", "changed"]:
@@ -42,16 +44,22 @@ class Sample(BaseModel):
 class DataDiff(BaseModel):
     output: str
     key: list[str] = []
-    rejected_keys: list[list[str]] = Field([], description="Candidates that were not unique.")
-    base_rows: int | None = Field(None, description="Null for a new output.")
-    head_rows: int | None = Field(None, description="Null for a removed output.")
+    rejected_keys: list[list[str]] = Field(
+        default=[], description="Candidates that were not unique."
+    )
+    base_rows: int | None = Field(default=None, description="Null for a new output.")
+    head_rows: int | None = Field(default=None, description="Null for a removed output.")
     added: int = 0
     removed: int = 0
     changed: int = 0
-    columns: dict[str, int] = Field({}, description="Changed cells, for columns that have any.")
+    columns: dict[str, int] = Field(
+        default={}, description="Changed cells, for columns that have any."
+    )
     schema_changes: list[str] = []
-    unstable: list[str] = Field([], description="Columns that differ between identical runs.")
-    incomparable: str | None = Field(None, description="Why the counts mean nothing.")
+    unstable: list[str] = Field(
+        default=[], description="Columns that differ between identical runs."
+    )
+    incomparable: str | None = Field(default=None, description="Why the counts mean nothing.")
     profiles: list[Profile] = []
     sample_columns: list[str] = []
     samples: list[Sample] = []

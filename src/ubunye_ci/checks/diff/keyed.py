@@ -17,7 +17,7 @@ def choose_key(
 ) -> tuple[list[Column], list[list[str]]]:
     """The first candidate that is unique on both sides, and those before it that were not."""
     by_name = {column.name: column for column in columns}
-    rejected = []
+    rejected: list[list[str]] = []
     for names in dict.fromkeys(tuple(dict.fromkeys(candidate)) for candidate in candidates):
         if not names or not all(name in by_name for name in names):
             continue
