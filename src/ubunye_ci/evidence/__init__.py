@@ -1,0 +1,1 @@
+"""Releases, the correlation of attempts, the evidence that joins them, and tracing."""

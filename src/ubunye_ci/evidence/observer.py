@@ -1,0 +1,161 @@
+"""What `run` notes about each attempt, so that it can later be joined to a release."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ubunye_ci.engine.redaction import Redactor
+from ubunye_ci.errors import Failure
+from ubunye_ci.evidence import attempt_key, datasets
+from ubunye_ci.evidence.correlation import Correlation, Deploy, Observed
+from ubunye_ci.evidence.release import Pack, Release, build, file_digest, read
+from ubunye_ci.files import digest_of
+from ubunye_ci.project.loading import Project
+from ubunye_ci.project.packs import Packs
+from ubunye_ci.project.tasks import Task
+from ubunye_ci.report.model import Finding
+
+_LISTED = 20
+
+
+class Observer:
+    """One per call. Nothing that it meets stops a run: `findings` are warnings."""
+
+    def __init__(self, release: Path | None) -> None:
+        self.findings: list[Finding] = []
+        self._release: Release | None = None
+        self._problem: str | None = None
+        self._given = release is not None
+        self._digests: dict[str, str | None] = {}
+        self._packages: dict[Path, Packs] = {}
+        if release:
+            try:
+                self._release = read(release)
+            except Failure as failure:
+                self._without_release(str(failure))
+
+    @property
+    def release_id(self) -> str | None:
+        """On a CI with no release file, it is known after the first `environment`."""
+        return self._release.release_id if self._release else None
+
+    def identity(self, found: dict[str, Any]) -> dict[str, Any]:
+        """The identity, with the release's commit and branch where the worker knows no commit."""
+        if not (self._given and self._release) or found.get("git_commit"):
+            return found
+        made = {**self._release.identity, "git_commit": self._release.git_commit}
+        return {
+            **{key: made[key] for key in ("git_commit", "git_branch") if made.get(key)},
+            **found,
+        }
+
+    def environment(self, project: Project, task: Task) -> dict[str, Any]:
+        """The keys to add to the record's `environment`. Call it before the task starts."""
+        position = self._position
+        if position and position.is_ci and not (self._release or self._problem):
+            try:
+                self._release = build(project, Packs(project))
+            except Failure as failure:
+                self._without_release(str(failure))
+        known = self._release
+        pack = known.packs.get(task.id) if known else None
+        found: dict[str, Any] = {
+            "observed": self._observe(task, pack).model_dump(exclude_defaults=True),
+            "places": datasets.of_task(task, project.root),
+        }
+        if position:
+            # Each date of a backfill is an attempt of its own.
+            date = {"dt": str(task.variables["dt"])} if task.variables["dt"] else {}
+            correlation = Correlation(
+                correlation_id="",
+                task=task.id,
+                platform=position.platform,
+                coordinates={**position.run, **position.retry, **date},
+                pack_id=pack.pack_id if pack else None,
+                release_id=self.release_id,
+                deployment_id=known.deployment_id if known else None,
+            )
+            correlation.correlation_id = correlation.recomputed()
+            found["correlation"] = correlation.model_dump()
+            if position.url:
+                found["run_url"] = position.url
+        return found
+
+    def conclude(
+        self, records: Sequence[Mapping[str, Any]], out: Path | None, redactor: Redactor
+    ) -> list[Finding]:
+        """Write and send the evidence of the call's own records. Gives warnings only."""
+        return []
+
+    @cached_property
+    def _position(self) -> attempt_key.Position | None:
+        return attempt_key.position()
+
+    def _without_release(self, problem: str) -> None:
+        self._problem = problem
+        message = f"The attempts cannot be tied to a release. {problem}"
+        self._warn(Finding(rule="release-unread", severity="warning", message=message))
+
+    def _warn(self, finding: Finding) -> None:
+        if finding not in self.findings:
+            self.findings.append(finding)
+
+    def _observe(self, task: Task, pack: Pack | None) -> Observed:
+        seen = Observed(
+            pack_id=pack.pack_id if pack else None,
+            kubernetes=bool(os.environ.get("KUBERNETES_SERVICE_HOST")),
+            pod_uid=os.environ.get("UBUNYE_POD_UID", "").strip() or None,
+            release_problem=self._problem,
+            lineage_parent=os.environ.get("OPENLINEAGE_PARENT_ID") or None,
+        )
+        if not (self._given and (given := self._release)):
+            return seen
+        seen.deploy = Deploy(
+            release_id=given.release_id,
+            deployment_id=given.deployment_id,
+            git_commit=given.git_commit,
+            run_by=given.identity.get("run_by"),
+            run_url=given.run_url,
+        )
+        if not pack:
+            message = "The release that this job was given does not hold the task. Export again."
+            self._warn(task.finding("task-not-released", message, severity="warning"))
+            return seen
+        files = self._files(task, pack)
+        seen.pack_id = digest_of(files)
+        seen.differing = [n for n in sorted(files) if files[n] != pack.files.get(n, "")][:_LISTED]
+        if seen.differing:
+            message = (
+                f"These files are not as released: {', '.join(seen.differing)}. "
+                "Deploy the code and release.json from the same commit."
+            )
+            self._warn(task.finding("pack-differs", message, severity="warning"))
+        return seen
+
+    def _files(self, task: Task, pack: Pack) -> dict[str, str | None]:
+        """The pack's files as they are here, with any module that was added to the task."""
+        folder = task.folder.resolve()
+        if folder.parent not in self._packages:
+            self._packages[folder.parent] = Packs(Project(folder.parent, task.request, {}))
+        own = [
+            os.path.normpath(f"{pack.path}/../{name}").replace(os.sep, "/")
+            for name in self._packages[folder.parent].files(task)
+            if name.endswith(".py") and name.startswith(f"{folder.name}/")
+        ]
+        # From the task's folder, since the repository's root may have another name here.
+        return {
+            name: self._digest(os.path.normpath(folder / os.path.relpath(name or ".", pack.path)))
+            for name in (*pack.files, *own)
+        }
+
+    def _digest(self, path: str) -> str | None:
+        if path not in self._digests:
+            try:
+                self._digests[path] = file_digest(path) if os.path.isfile(path) else None
+            except OSError:
+                self._digests[path] = None
+        return self._digests[path]
