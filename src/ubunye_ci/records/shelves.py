@@ -1,0 +1,144 @@
+"""Named files in a local folder or under an fsspec URL. No request waits for ever."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, wait
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from ubunye_ci.errors import Failure, UsageError
+from ubunye_ci.files import write_whole
+from ubunye_ci.installer import environments
+
+T = TypeVar("T")
+TIMEOUT = "UBUNYE_RUN_RECORDS_TIMEOUT"
+_AT_ONCE = 32
+
+
+class StoreError(Failure):
+    """A store could not be read or written. The message is the bare cause."""
+
+
+class Shelf(Protocol):
+    """What a ledger needs of a store. Both methods raise StoreError."""
+
+    def put(self, files: Mapping[str, str]) -> None: ...
+
+    def contents(self, folder: str) -> list[str]:
+        """The text of each file in the folder, with all that was put before this call."""
+
+
+def patience() -> float:
+    """The seconds that one request may take, with its library's own retries."""
+    typed = os.environ.get(TIMEOUT, "").strip() or "30"
+    try:
+        seconds = float(typed.lower().removesuffix("s"))
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds <= 86_400:
+        raise UsageError(f"{TIMEOUT} is '{typed}'. Set it to a number of seconds, such as 30.")
+    return seconds
+
+
+def _patiently(requests: Iterable[Callable[[], T]], seconds: float | None = None) -> Iterator[T]:
+    # Daemon threads, since an executor's would keep the process alive for a stalled store.
+    def serve(request: Callable[[], T], future: Future[T]) -> None:
+        try:
+            future.set_result(request())
+        except Exception as error:  # each filesystem has exceptions of its own
+            cause = str(error).strip().rstrip(".") or type(error).__name__
+            future.set_exception(StoreError(cause))
+
+    seconds, waiting = seconds or patience(), iter(requests)
+    while some := list(islice(waiting, _AT_ONCE)):
+        futures: list[Future[T]] = [Future() for _ in some]
+        for pair in zip(some, futures, strict=True):
+            threading.Thread(target=serve, args=pair, daemon=True).start()
+        if wait(futures, seconds).not_done:
+            raise StoreError(f"it gave no answer in {seconds:g} s ({TIMEOUT} sets this limit)")
+        yield from (future.result() for future in futures)
+
+
+def _once(request: Callable[[], T], seconds: float | None = None) -> T:
+    return next(_patiently([request], seconds))
+
+
+class Folder:
+    def __init__(self, root: str) -> None:
+        self._root = Path(root)
+
+    def put(self, files: Mapping[str, str]) -> None:
+        list(_patiently(partial(write_whole, self._root / n, text) for n, text in files.items()))
+
+    def contents(self, folder: str) -> list[str]:
+        def read() -> list[str]:
+            try:
+                names = os.listdir(self._root / folder)
+            except FileNotFoundError:
+                return []
+            whole = (self._root / folder / name for name in names if not name.startswith("."))
+            return [path.read_text(encoding="utf-8") for path in whole]
+
+        return _once(read)
+
+
+class Bucket:
+    """It takes its endpoint and credentials from the environment as it is when this is made."""
+
+    def __init__(self, url: str) -> None:
+        scheme, _, rest = url.partition("://")
+        self._url, self._is_s3 = f"{scheme.lower()}://{rest}", scheme.lower() in ("s3", "s3a")
+        if self._is_s3:
+            try:
+                environments.activate("s3")
+            except Failure as failure:
+                raise StoreError(str(failure).rstrip(".")) from failure
+        self._system, self._root = _once(self._connect, max(patience(), 30))
+
+    def _connect(self) -> tuple[Any, str]:
+        import fsspec
+
+        try:
+            system, root = fsspec.url_to_fs(self._url, skip_instance_cache=True)
+        except ImportError as error:
+            raise ImportError(f"{error}. Name that package in `requirements`") from error
+        if self._is_s3:
+            system.connect()
+        return system, root.rstrip("/")
+
+    def put(self, files: Mapping[str, str]) -> None:
+        def write(path: str, text: str) -> None:
+            if not self._system.async_impl:  # on an object store this would make a bucket
+                self._system.makedirs(path.rpartition("/")[0], exist_ok=True)
+            self._system.pipe_file(path, text.encode())
+
+        list(_patiently(partial(write, f"{self._root}/{n}", text) for n, text in files.items()))
+
+    def contents(self, folder: str) -> list[str]:
+        names = (f"{folder}/{name}" for name in self.names(folder))
+        return [content.decode(errors="replace") for content in self.fetch(names)]
+
+    def names(self, folder: str = "", seconds: float | None = None) -> list[str]:
+        """Every file at any depth, relative to the folder."""
+        top = f"{self._root}/{folder}".rstrip("/")
+
+        def find() -> list[str]:
+            self._system.invalidate_cache()
+            try:
+                # `find` alone may take a listing that failed for an empty one.
+                self._system.ls(top, detail=False)
+            except FileNotFoundError:
+                return []
+            self._system.invalidate_cache()
+            return [path.lstrip("/")[len(top.lstrip("/")) :] for path in self._system.find(top)]
+
+        return [name.lstrip("/") for name in _once(find, seconds) if name.strip("/")]
+
+    def fetch(self, names: Iterable[str]) -> Iterator[bytes]:
+        return _patiently(partial(self._system.cat_file, f"{self._root}/{n}") for n in names)
