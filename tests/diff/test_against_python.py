@@ -1,9 +1,11 @@
 """The diff against a plain Python one, which sees the rows before any float noise is added."""
 
+import json
 import math
 from collections import Counter
 
 import pyarrow as pa
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -54,12 +56,16 @@ def noisy(value, random):
     return value * (1 + random.randint(-9, 9) * 1e-15) if isinstance(value, float) else value
 
 
+def spelled(value):
+    """As text, in which NaN equals NaN."""
+    return json.dumps(value, sort_keys=True)
+
+
 def expected(base, head):
-    # repr makes NaN equal to NaN.
-    old, new = ({r["id"]: {k: repr(r[k]) for k in cells} for r in side} for side in (base, head))
+    old, new = ({r["id"]: {k: spelled(r[k]) for k in cells} for r in side} for side in (base, head))
     if len(old) < len(base) or len(new) < len(head):
         before, after = (
-            Counter(repr([r[k] for k in cells]) for r in side) for side in (base, head)
+            Counter(spelled([r[k] for k in cells]) for r in side) for side in (base, head)
         )
         return [], (after - before).total(), (before - after).total(), 0, {}
     edits = [[k for k in cells if old[i][k] != new[i][k]] for i in old.keys() & new.keys()]
@@ -72,11 +78,18 @@ def expected(base, head):
 @given(sides(), st.randoms(use_true_random=False))
 def test_agrees_with_plain_python(files, both, random):
     tables = [files(pa.Table.from_pylist(noisy(side, random), SCHEMA)) for side in both]
-    diff = compare("out", *tables, keys=[["id"]])
+    diff = compare("out", *tables, keys=[["id"]], samples=True)
     assert (diff.key, diff.added, diff.removed, diff.changed, diff.columns) == expected(*both)
     for profile in diff.profiles:
         for side, found in zip(both, (profile.base, profile.head), strict=True):
             column = [row[profile.column] for row in side]
             assert found.nulls == column.count(None)
+            if profile.column == "x":
+                finite = [x for x in column if x is not None and math.isfinite(x)]
+                mean = (
+                    pytest.approx(sum(finite) / len(finite), rel=1e-6, abs=1e-9) if finite else None
+                )
+                assert (found.mean and float(found.mean)) == mean
+                assert not found.histogram or sum(found.histogram) == len(finite)
             if profile.column in ("id", "text"):
                 assert found.distinct == len(set(column) - {None})

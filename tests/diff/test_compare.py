@@ -139,6 +139,15 @@ def test_noise_cancels_without_a_key_around_an_added_row(files):
     assert counts(compare("out", files({"x": xs, "y": ys}), head)) == (1, 0, 0)
 
 
+def test_noise_in_a_float_key_is_no_difference(files):
+    base = files({"id": [0.3, 1.0, 2.0], "n": [1, 2, 3]})
+    assert not compare(
+        "out", base, files({"id": [0.1 + 0.2, 1.0, 2.0], "n": [1, 2, 3]}), keys=ID
+    ).differs
+    moved = files({"id": [0.3, 1.0, 4.0], "n": [1, 9, 3]})
+    assert counts(compare("out", base, moved, keys=ID)) == (1, 1, 1)
+
+
 def test_column_names_are_only_names(files):
     names = ["a", "A", "a_1", 'x"; DROP TABLE delta; --', "a.b", " ", "rowid", "n", "v0", "é\n"]
     base = files({name: [1] for name in names})

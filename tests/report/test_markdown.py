@@ -46,6 +46,11 @@ def test_a_backfill_is_a_grid_and_a_death_lists_each_output():
     assert rows[-1] == ["audit", "s3://lake/audit", "unknown"]
 
 
+def test_a_task_that_ran_but_broke_a_rule_says_so_in_its_row(tmp_path):
+    titles, priced, other, *_ = read_markdown(rendered(examples.check(tmp_path))).rows
+    assert [row[titles.index("Errors")] for row in (priced, other)] == ["1", ""]
+
+
 def test_an_incomparable_output_shows_no_counts():
     diff = DataDiff(output="x", base_rows=1, head_rows=5, added=4, incomparable="its rows vary")
     text = rendered(Report(command="check", tasks=[task("a", diffs=[diff])]))

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from ubunye_ci.checks.diff.columns import shared_columns
 from ubunye_ci.checks.diff.database import Database, database
-from ubunye_ci.checks.diff.keyed import choose_key, compare_keyed
-from ubunye_ci.checks.diff.multiset import compare_multisets
+from ubunye_ci.checks.diff.matching import choose_key, compare_rows
 from ubunye_ci.checks.diff.profiles import profile
 from ubunye_ci.checks.diff.rows import SAMPLES, Rows
 from ubunye_ci.checks.diff.tables import Table, load
@@ -42,10 +41,8 @@ def compare(
         columns = shared_columns(db, old, new, ignore, tolerance)
         key, diff.rejected_keys = choose_key(db, columns, keys)
         shown = [column.name for column in columns]
-        if key:
-            rows = compare_keyed(db, columns, key, samples)
-        elif columns:
-            rows = compare_multisets(db, columns, samples)
+        if columns:
+            rows = compare_rows(db, columns, key, samples)
         elif old.fields.keys() & new.fields.keys():
             # Every column is ignored, which leaves the row count.
             rows = Rows(max(new.rows - old.rows, 0), max(old.rows - new.rows, 0))
@@ -55,7 +52,7 @@ def compare(
             shown = [name for name in table.fields if name not in ignore]
             rows.samples = _first_rows(db, table, shown, side) if samples and shown else []
 
-        diff.key = [column.name for column in key]
+        diff.key = rows.key
         diff.added, diff.removed, diff.changed = rows.added, rows.removed, rows.changed
         diff.columns, diff.samples = rows.columns, rows.samples
         diff.sample_columns = shown if rows.samples else []

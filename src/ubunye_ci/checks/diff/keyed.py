@@ -2,32 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from ubunye_ci.checks.diff.columns import Column
 from ubunye_ci.checks.diff.database import Database
 from ubunye_ci.checks.diff.rows import SAMPLES, Rows
-from ubunye_ci.checks.diff.tables import surplus_rows
 from ubunye_ci.checks.diff.values import as_text
 from ubunye_ci.report.diffs import Sample
-
-
-def choose_key(
-    db: Database, columns: list[Column], candidates: Sequence[Sequence[str]]
-) -> tuple[list[Column], list[list[str]]]:
-    """The first candidate that is unique on both sides, and those before it that were not."""
-    by_name = {column.name: column for column in columns}
-    rejected: list[list[str]] = []
-    for names in dict.fromkeys(tuple(dict.fromkeys(candidate)) for candidate in candidates):
-        if not names or not all(name in by_name for name in names):
-            continue
-        key = [by_name[name] for name in names]
-        if not any(
-            surplus_rows(db, view, [column.sql for column in key]) for view in ("base", "head")
-        ):
-            return key, rejected
-        rejected.append(list(names))
-    return [], rejected
 
 
 def compare_keyed(db: Database, columns: list[Column], key: list[Column], samples: bool) -> Rows:
@@ -47,6 +26,7 @@ def compare_keyed(db: Database, columns: list[Column], key: list[Column], sample
     counts = ", ".join(f"count(*) FILTER ({condition})" for condition in conditions)
     added, removed, edited, *cells = db.row(f"SELECT {counts} FROM delta")
     rows = Rows(added, removed, edited, {c.name: n for c, n in zip(rest, cells, strict=True) if n})
+    rows.key = [column.name for column in key]
     if samples:
         rows.samples = _samples(db, columns, key, rows)
     return rows

@@ -16,4 +16,5 @@ class Rows:
     removed: int = 0
     changed: int = 0
     columns: dict[str, int] = field(default_factory=dict)
+    key: list[str] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)

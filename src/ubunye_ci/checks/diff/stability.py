@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ubunye_ci.checks.diff.columns import Column, shared_columns
 from ubunye_ci.checks.diff.database import Database, database
-from ubunye_ci.checks.diff.keyed import choose_key, compare_keyed
+from ubunye_ci.checks.diff.matching import choose_key, compare_rows
 from ubunye_ci.checks.diff.multiset import compare_multisets
 from ubunye_ci.checks.diff.tables import load
 from ubunye_ci.checks.diff.values import INTEGERS
@@ -35,8 +35,7 @@ def instability(
             return Instability([], rows_vary=True)
         columns = shared_columns(db, one, other, ignore, tolerance)
         key, _ = choose_key(db, columns, keys)
-        if key:
-            rows = compare_keyed(db, columns, key, samples=False)
+        if key and (rows := compare_rows(db, columns, key)).key:
             stable = [column for column in columns if column.name not in rows.columns]
             if rows.added:
                 stable = [column for column in stable if _agree(db, [column])]

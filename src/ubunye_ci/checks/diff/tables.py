@@ -92,6 +92,7 @@ def surplus_rows(db: Database, view: str, key: Sequence[str]) -> int:
         low, high, rows = db.row(f"SELECT min({names}), max({names}), count(*) FROM {view}")
         if low is not None and high - low < min(_BITS_PER_ROW * rows, _MOST_BITS):
             # Ids that lie close together fit a bitmap, which is far faster than a hash table.
-            bitmap = f"bitstring_agg({names}, ({low})::{kind}, ({high})::{kind})"
+            wide = "UBIGINT" if kind.id == "ubigint" else "BIGINT"
+            bitmap = f"bitstring_agg({names}::{wide}, ({low})::{wide}, ({high})::{wide})"
             distinct = f"SELECT bit_count({bitmap}) + (count({names}) < count(*))::INT FROM {view}"
     return int(db.row(f"SELECT (SELECT count(*) FROM {view}) - ({distinct})")[0])
