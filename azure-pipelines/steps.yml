@@ -54,14 +54,7 @@ parameters:
   # end generated
 
 steps:
-  - name: ${{ parameters.name }}_setup
-    displayName: Get Ubunye CI
-    env:
-      UBUNYE_CI_SOURCE: ${{ parameters.source }}
-      UBUNYE_CI_INPUT_PYTHON: ${{ parameters.python }}
-      UBUNYE_CI_INPUT_COMMAND: ${{ parameters.command }}
-      UBUNYE_CI_INPUT_CACHE: ${{ parameters.cache }}
-    bash: |
+  - bash: |
       set -e
       scratch=$(mktemp -d "$AGENT_TEMPDIRECTORY/ubunye-XXXXXX")
       # begin generated fetch
@@ -80,6 +73,13 @@ steps:
       fi
       # end generated
       sh "$root/src/ubunye_ci/platforms/launch.sh" restore
+    name: ${{ parameters.name }}_setup
+    displayName: Get Ubunye CI
+    env:
+      UBUNYE_CI_SOURCE: ${{ parameters.source }}
+      UBUNYE_CI_INPUT_PYTHON: ${{ parameters.python }}
+      UBUNYE_CI_INPUT_COMMAND: ${{ parameters.command }}
+      UBUNYE_CI_INPUT_CACHE: ${{ parameters.cache }}
 
   # The key is fixed before the work, so it changes daily to take in new environments.
   - task: Cache@2
@@ -93,7 +93,8 @@ steps:
         "$(${{ parameters.name }}_setup.own)"
         "$(${{ parameters.name }}_setup.shared)"
 
-  - name: ${{ parameters.name }}
+  - bash: exec sh "$UBUNYE_CI_LAUNCH" ci
+    name: ${{ parameters.name }}
     displayName: Ubunye
     env:
       ${{ insert }}: ${{ parameters.env }}
@@ -143,7 +144,6 @@ steps:
       UBUNYE_CI_INPUT_ARTIFACT_NAME: ${{ parameters['artifact-name'] }}
       UBUNYE_CI_INPUT_RETENTION_DAYS: ${{ parameters['retention-days'] }}
       # end generated
-    bash: exec sh "$UBUNYE_CI_LAUNCH" ci
 
   - task: PublishPipelineArtifact@1
     displayName: Upload the results

@@ -10,6 +10,7 @@ import os
 import platform
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from ubunye_ci import platforms
@@ -23,9 +24,12 @@ _NEVER_SAVE = ("pull_request_target", "workflow_run", "issue_comment")
 
 def outputs(step: str, ci: Hosted) -> dict[str, str]:
     tools = ci.env.path("RUNNER_TOOL_CACHE", "AGENT_TOOLSDIRECTORY")
-    if tools and os.access(tools, os.W_OK):
+    if tools and not ci.env.text(cache.VARIABLE):
         # A CI's cache entries are tied to their path, and this one is the same in every job.
-        os.environ[cache.VARIABLE] = ci.env.text(cache.VARIABLE) or str(tools / "ubunye-ci")
+        with suppress(OSError):
+            (tools / "ubunye-ci").mkdir(parents=True, exist_ok=True)
+        if os.access(tools / "ubunye-ci", os.W_OK):
+            os.environ[cache.VARIABLE] = str(tools / "ubunye-ci")
     folder = cache.root() / "envs"
     launch = Path(__file__).with_name("launch.sh")
     found = {"root": str(cache.root()), "path": str(folder), "launch": launch.as_posix()}

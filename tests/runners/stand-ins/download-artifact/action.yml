@@ -1,0 +1,3 @@
+name: Stand-in for actions/download-artifact
+description: Downloads this run's artifacts from act's artifact server.
+runs: {using: node20, main: index.js}
