@@ -10,16 +10,18 @@ from typing import Any
 
 from ubunye_ci.engine.redaction import Redactor
 from ubunye_ci.errors import Failure
-from ubunye_ci.evidence import attempt_key, datasets
+from ubunye_ci.evidence import attempt_key, datasets, projections
 from ubunye_ci.evidence.correlation import Correlation, Deploy, Observed
+from ubunye_ci.evidence.joining import Join
 from ubunye_ci.evidence.release import Pack, Release, build, file_digest, read
-from ubunye_ci.files import digest_of
+from ubunye_ci.files import digest_of, portable
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.tasks import Task
+from ubunye_ci.records import stores
 from ubunye_ci.report.model import Finding
 
-_LISTED = 20
+_LISTED, _COLLECTOR_SECONDS = 20, 3
 
 
 class Observer:
@@ -89,7 +91,20 @@ class Observer:
         self, records: Sequence[Mapping[str, Any]], out: Path | None, redactor: Redactor
     ) -> list[Finding]:
         """Write and send the evidence of the call's own records. Gives warnings only."""
-        return []
+        join = Join(self._release, "advisory", limit=len(records))
+        for record in records:
+            (name, text), (_, digest) = stores.files_of(dict(record), finished=True).items()
+            name = portable(f"records/{record['task_path']}/{name}")
+            join.add(stores.parse(name, text.encode(), digest.encode()))
+        evidence = join.evidence(redactor)
+        found = projections.send(evidence, redactor, _COLLECTOR_SECONDS)
+        try:
+            if out:
+                projections.write(evidence, out / "evidence", redactor)
+        except OSError as error:
+            message = f"The evidence could not be written: {error.strerror}."
+            return [*found, Finding(rule="evidence-unwritten", severity="warning", message=message)]
+        return found
 
     @cached_property
     def _position(self) -> attempt_key.Position | None:

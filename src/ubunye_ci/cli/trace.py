@@ -1,0 +1,151 @@
+"""`ubunye-ci trace`"""
+
+from __future__ import annotations
+
+import gc
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ubunye_ci.cli import options as flags
+from ubunye_ci.errors import Failure, UsageError, did_you_mean
+
+if TYPE_CHECKING:
+    from ubunye_ci.cli.session import Session
+    from ubunye_ci.evidence.history import History, Search
+    from ubunye_ci.evidence.tracing import Trace
+    from ubunye_ci.records.stores import Stored
+
+_SHOWN = 20
+
+
+@click.command("trace")
+@click.argument("subject", metavar="TABLE_OR_PATH", callback=flags.trimmed)
+@flags.texts("--run-records", metavar="WHERE", help="A folder, URL or table of run records.")
+@click.option(
+    "--upstream", is_flag=True, help="Follow its inputs back to the runs that wrote them."
+)
+@click.option("--downstream", is_flag=True, help="List the runs that read it, and how to rebuild.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"The newest N of each list. Default: {_SHOWN}, or all with --json.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one array.")
+def command(
+    subject: str | None,
+    run_records: tuple[str, ...],
+    upstream: bool,
+    downstream: bool,
+    limit: int | None,
+    as_json: bool,
+) -> int:
+    """List the runs that wrote a table or path, newest first. A correlation id works too."""
+    from ubunye_ci.cli import session
+    from ubunye_ci.evidence import trace_answer as answer
+    from ubunye_ci.evidence.history import History
+    from ubunye_ci.evidence.tracing import Trace
+    from ubunye_ci.report import text
+
+    def work(call: Session) -> None:
+        if not subject:
+            raise UsageError("Name a table, a path or a correlation id.")
+        wheres = list(run_records) or _default_stores()
+        call.redactor.learn([subject, *wheres])
+        with ExitStack() as stack:
+            # Collecting would walk every run that is kept, again and again, and free nothing.
+            gc.disable()
+            stack.callback(gc.enable)
+            history = History(partial(_all, [_search(where, stack) for where in wheres]))
+            trace = Trace(history, subject, Path.cwd())
+            own = answer.of_runs(trace.attempts) or answer.of_writes(trace.writes)
+            lists = {"write": ("Attempts" if trace.attempts else "Writes", own)}
+            if upstream:
+                lists["upstream"] = "Upstream writes", answer.of_writes(trace.upstream())
+            readers = trace.downstream() if downstream else []
+            if downstream:
+                lists["downstream"] = "Downstream writes", answer.of_runs(readers)
+            commands = answer.rebuilds(readers, wheres[0])
+            rebuild = {run.facts.record: line for line, runs in commands.items() for run in runs}
+            entries, lines = [], list[str]()
+            for relation, (title, listed) in lists.items():
+                shown = answer.entries(
+                    trace, relation, listed, limit or (None if as_json else _SHOWN)
+                )
+                for entry in shown if relation == "downstream" else ():
+                    entry["rebuild"] = rebuild[entry["record"]]
+                # Masked before it is shortened or escaped, or a secret would no longer be known.
+                entries += (shown := call.redactor.data(shown))
+                lines += [] if as_json else answer.lines(title, shown, len(listed))
+        if commands:
+            lines += ["Once the data is mended, rebuild what read it:"]
+            lines += [f"  {text.line(call.redactor.text(line), 10**6)}" for line in commands]
+        if as_json:
+            # `##` would start a command in a CI's log.
+            listing = ",\n".join(map(json.dumps, entries)).replace("##", "#\\u0023")
+            print(f"[{listing}]")
+        elif own:
+            call.say("\n".join(lines).rstrip())
+        _conclude(call, history, trace, subject)
+
+    return session.conduct("trace", work, writes_result=False, quiet=as_json)
+
+
+def _conclude(call: Session, history: History, trace: Trace, subject: str) -> None:
+    from ubunye_ci.report import text
+
+    if damaged := sorted(history.damaged):
+        passed = f"{text.count(len(damaged), 'file')} that could not be read as a record"
+        message = f"The trace passed over {passed}, such as {text.line(damaged[0])}."
+        call.note("record-damaged", message, "warning")
+    if not (trace.writes or trace.attempts):
+        names = {touch.dataset.name for run in history.runs.values() for touch in run.writes}
+        ending = sorted(name for name in names if name.endswith(f"/{subject}"))
+        hint = f" Did you mean '{ending[0]}'?" if ending else did_you_mean(subject, names)
+        raise Failure(
+            f"No record in the store wrote or is named '{subject}'.{text.line(hint)} "
+            "Give a path as the config spells it, from the folder that the tasks run in."
+        )
+
+
+def _default_stores() -> list[str]:
+    from ubunye_ci.identity import job_settings
+
+    given = job_settings({})
+    if not given.run_records:
+        raise UsageError(
+            "Name the record store with --run-records or UBUNYE_RUN_RECORDS. "
+            "Where none is set, `run` keeps records in DIR/.ubunye/lineage."
+        )
+    return [given.run_records]
+
+
+def _search(where: str, stack: ExitStack) -> Search:
+    from ubunye_ci.records import stores
+
+    if not stores.is_table(where):
+        return partial(stores.read, where)
+    from ubunye_ci.records.shelves import StoreError
+    from ubunye_ci.running import table_store
+
+    # One Spark session serves every step of the trace.
+    table = stack.enter_context(table_store.reach(where))
+
+    def search(texts: Sequence[str]) -> Iterator[Stored]:
+        try:
+            yield from table.records(texts)
+        except StoreError as error:
+            raise Failure(f"The record store {where} cannot be read: {error}.") from error
+
+    return search
+
+
+def _all(searches: Sequence[Search], texts: Sequence[str]) -> Iterator[Stored]:
+    for search in searches:
+        yield from search(texts)

@@ -1,0 +1,177 @@
+"""The runs in a record store, loaded only as far as a question needs them."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from ubunye_ci.evidence import datasets
+from ubunye_ci.evidence.datasets import Dataset
+from ubunye_ci.evidence.record import Damaged, Record, parse
+from ubunye_ci.project.places import Index, Place
+from ubunye_ci.records.stores import Stored
+
+#: Gives the stored records whose bytes hold one of the texts.
+Search = Callable[[Sequence[str]], Iterable[Stored]]
+Places = tuple[Place, ...]
+
+
+class Facts(NamedTuple):
+    """What is shown of a run. A tuple, since there may be a hundred thousand."""
+
+    task: str
+    status: str
+    dt: str | None
+    mode: str | None
+    platform: str | None
+    job_id: str | None
+    job_run_id: str | None
+    task_key: str | None
+    coordinates: dict[str, str] | None
+    run_by: str | None
+    run_url: str | None
+    git_commit: str | None
+    git_branch: str | None
+    deploy_target: str | None
+    release_id: str | None
+    deployment_id: str | None
+    deployed_by: str | None
+    deploy_url: str | None
+    correlation_id: str | None
+    run_id: str | None
+    record: str
+    code_differs: bool
+    record_altered: bool
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    facts: Facts
+    started: datetime
+    #: An unfinished run counts as ending when it began.
+    ended: datetime
+    backend: str | None
+    variables: dict[str, Any]
+    reads: list[Touch]
+    writes: list[Touch]
+
+
+@dataclass(slots=True, eq=False)
+class Touch:
+    """One run's reading or writing of one dataset."""
+
+    run: Run
+    dataset: Dataset
+    places: Places
+    rows: int | None
+    data_hash: str | None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.run.facts.status == "success"
+
+
+class History:
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._asked: set[str] = set()
+        self.runs: dict[str, Run] = {}
+        self.damaged: set[str] = set()
+        self._indexes: dict[str, tuple[Index[Places], dict[Places, list[Touch]]]] = {}
+
+    def load(self, texts: Iterable[str]) -> None:
+        """One pass over the store, unless every text was asked for before."""
+        if not (new := sorted(set(texts) - self._asked)):
+            return
+        self._asked.update(new)
+        self._indexes.clear()
+        for stored in self._search(new):
+            key = str(stored.record.get("run_id") or stored.name)
+            # A store that failed during a run keeps the first, unfinished copy of its record.
+            known = self.runs.get(key)
+            if known and known.ended > known.started:
+                continue
+            try:
+                self.runs[key] = _run(parse(stored.record), stored)
+            except Damaged:
+                self.damaged.add(stored.name)
+
+    def touching(self, side: str, places: Places) -> list[Touch]:
+        """The loaded `reads` or `writes` that overlap one of the places, oldest first."""
+        if side not in self._indexes:
+            self._indexes[side] = self._index(side)
+        index, touches = self._indexes[side]
+        keys = {key: None for place in places for key in index.overlapping(place)}
+        found = [touch for key in keys for touch in touches[key]]
+        return sorted(found, key=lambda touch: touch.run.started)
+
+    def _index(self, side: str) -> tuple[Index[Places], dict[Places, list[Touch]]]:
+        touches: dict[Places, list[Touch]] = {}
+        for run in self.runs.values():
+            if run.facts.status != "skipped":
+                for touch in getattr(run, side):
+                    touches.setdefault(touch.places, []).append(touch)
+        index: Index[Places] = Index()
+        for key in touches:
+            for place in key:
+                index.add(place, key)
+        return index, touches
+
+
+@functools.lru_cache(maxsize=100_000)
+def mentions(place: Place) -> tuple[str, ...]:
+    """Texts of which every record that overlaps the place holds at least one."""
+    if place.kind in ("table", "jdbc"):
+        name = datasets.fixed_start(place.parts[-1])
+        return name, name.upper()
+    if place.kind == "service":
+        return place.parts
+    *above, last = datasets.fixed_folder("/".join(place.parts[1:])).split("/")
+    if last in ("", "."):
+        return ("/", datasets.END)
+    # The engine's own records have no END, and a lone name has no slash either.
+    own = (last,) if place.parts == (".", last) else (f"/{last}", f"{last}/")
+    return *own, *(name + datasets.END for name in (".", *above, last))
+
+
+def _run(record: Record, stored: Stored) -> Run:
+    environment = record.environment
+    who, correlation, seen = environment.identity.get, environment.correlation, environment.observed
+    claim, deploy = correlation or seen.deploy, seen.deploy
+    found = f"sha256:{hashlib.sha256(stored.content).hexdigest()}"
+    facts = Facts(
+        task=record.task_path,
+        status=record.status,
+        dt=record.dt,
+        mode=record.profile,
+        platform=who("platform"),
+        job_id=who("job_id"),
+        job_run_id=who("job_run_id"),
+        task_key=who("task_key"),
+        coordinates=correlation.coordinates if correlation else None,
+        run_by=who("run_by"),
+        run_url=environment.run_url,
+        git_commit=who("git_commit"),
+        git_branch=who("git_branch"),
+        deploy_target=who("deploy_target"),
+        release_id=claim.release_id if claim else None,
+        deployment_id=claim.deployment_id if claim else None,
+        deployed_by=deploy.run_by if deploy else None,
+        deploy_url=deploy.run_url if deploy else None,
+        correlation_id=correlation.correlation_id if correlation else None,
+        run_id=record.run_id,
+        record=stored.name,
+        code_differs=bool(seen.differing),
+        record_altered=stored.digest not in (None, found),
+    )
+    ended = record.ended_at or record.started_at
+    run = Run(facts, record.started_at, ended, record.backend, record.variables, [], [])
+    for touches, side in ((run.reads, "inputs"), (run.writes, "outputs")):
+        for step, dataset in record.datasets(side):
+            places = datasets.spellings(dataset.kind, dataset.name, record.root)
+            touches.append(Touch(run, dataset, places, step.row_count, step.data_hash))
+    return run

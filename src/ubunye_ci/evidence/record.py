@@ -1,0 +1,100 @@
+"""A stored run record, read for what evidence and tracing need of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime, timezone
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from ubunye_ci.evidence import datasets
+from ubunye_ci.evidence.correlation import Correlation, Observed
+from ubunye_ci.evidence.datasets import Dataset
+from ubunye_ci.evidence.release import first_fault
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1970 < moment.year < 2500:  # OTLP counts nanoseconds from 1970 in 64 bits
+        raise ValueError("the year is out of range")
+    return moment.astimezone(timezone.utc) if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+
+
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class Damaged(Exception):
+    """The content is not a run record. The message says why."""
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+
+class Column(_Part):
+    name: str
+    type: str
+
+
+class Step(_Part):
+    name: str
+    format: str = ""
+    location: str = ""
+    row_count: int | None = Field(default=None, ge=0, lt=2**63)
+    data_hash: str | None = None
+    schema_hash: str | None = None
+    columns: list[Column] = Field(default_factory=list)
+
+
+class Places(_Part):
+    root: str = ""
+    inputs: dict[str, list[Dataset]]
+    outputs: dict[str, list[Dataset]]
+
+
+class Environment(_Part):
+    identity: dict[str, str | None] = Field(default_factory=dict)
+    correlation: Correlation | None = None
+    observed: Observed = Field(default_factory=Observed)
+    places: Places | None = None
+    run_url: str | None = None
+
+
+class Record(_Part):
+    run_id: str | None = None
+    task_path: str
+    status: str
+    started_at: Moment
+    ended_at: Moment | None = None
+    duration_sec: float | None = None
+    error: str | None = None
+    profile: str | None = None
+    backend: str | None = None
+    variables: dict[str, Any] = Field(default_factory=dict)
+    inputs: list[Step] = Field(default_factory=list)
+    outputs: list[Step] = Field(default_factory=list)
+    environment: Environment = Field(default_factory=Environment)
+
+    @property
+    def dt(self) -> str | None:
+        return str(dt) if (dt := self.variables.get("dt")) else None
+
+    @property
+    def root(self) -> str:
+        return self.environment.places.root if self.environment.places else ""
+
+    def datasets(self, side: str) -> Iterator[tuple[Step, Dataset]]:
+        """Each path or table of the `inputs` or `outputs`. A query may name several."""
+        places = self.environment.places
+        for step in getattr(self, side):
+            if places:
+                yield from ((step, found) for found in getattr(places, side).get(step.name, []))
+            elif step.location:
+                yield step, datasets.of_location(step.format, step.location)
+
+
+def parse(document: object) -> Record:
+    try:
+        return Record.model_validate(document)
+    except ValidationError as error:
+        raise Damaged(first_fault(error)) from None

@@ -1,0 +1,106 @@
+"""A trace as data, and as lines for a person."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from ubunye_ci.evidence.history import Run, Touch
+from ubunye_ci.evidence.rules import short
+from ubunye_ci.evidence.tracing import Trace
+from ubunye_ci.report import text
+
+Entry = dict[str, Any]
+#: A run, with the write that it is listed for.
+Listed = tuple[Run, Touch | None]
+_COUNTS = ("try_number", "execution_count", "attempt")
+
+
+def of_runs(runs: Iterable[Run]) -> list[Listed]:
+    return [(run, touch) for run in runs for touch in (*run.writes,) or (None,)]
+
+
+def of_writes(writes: Iterable[Touch]) -> list[Listed]:
+    return [(touch.run, touch) for touch in writes]
+
+
+def entries(trace: Trace, relation: str, listed: list[Listed], limit: int | None) -> list[Entry]:
+    """Newest first."""
+    return [
+        {
+            "relation": relation,
+            "started_at": run.started.isoformat(timespec="microseconds"),
+            "place": touch.dataset.name if touch else None,
+            "rows": touch.rows if touch else None,
+            "data_changed": trace.changed(touch) if touch else None,
+            **run.facts._asdict(),
+        }
+        for run, touch in sorted(listed, key=lambda pair: pair[0].started, reverse=True)[:limit]
+    ]
+
+
+def rebuilds(runs: Iterable[Run], store: str) -> dict[str, list[Run]]:
+    """One command for the runs that had the same settings; the earliest date comes first."""
+    groups: dict[tuple[str, ...], list[Run]] = {}
+    for run in sorted(runs, key=lambda run: (run.facts.dt or "", run.started)):
+        facts = run.facts
+        given = {
+            "dt": facts.dt,
+            "mode": facts.mode,
+            "backend": run.backend,
+            "deploy-target": facts.deploy_target,
+        }
+        flags = [f"--{name}={value}" for name, value in given.items() if value]
+        flags += [
+            f"--var={name}={value}"
+            for name, value in sorted(run.variables.items())
+            if value is not None and name not in ("dt", "mode")
+        ]
+        groups.setdefault(tuple(flags), []).append(run)
+    commands = {}
+    for settings, own in groups.items():
+        tasks = [f"--task={task}" for task in dict.fromkeys(run.facts.task for run in own)]
+        words = ["ubunye-ci", "run", *tasks, *settings, f"--run-records={store}", "--rerun"]
+        commands[shlex.join(words)] = own
+    return commands
+
+
+def lines(title: str, shown: Sequence[Entry], total: int) -> Iterator[str]:
+    yield f"{title}: {total or 'none'}"
+    for entry in shown:
+        head, *rest = (text.line(line, 2000) for line in _describe(entry) if line)
+        yield from ("", f"  {head}", *(f"      {line}" for line in rest))
+    if total > len(shown):
+        yield from ("", f"  {total - len(shown):,} older. Pass --limit or --json to see them.")
+    yield ""
+
+
+def _describe(entry: Entry) -> Iterator[str]:
+    def said(template: str, *keys: str) -> str:
+        return template.format(*(entry[key] for key in keys)) if all(map(entry.get, keys)) else ""
+
+    def joined(separator: str, *parts: str) -> str:
+        return separator.join(filter(None, parts))
+
+    when = entry["started_at"][:19].replace("T", " ")
+    yield joined("  ", f"{when} UTC", entry["status"], entry["task"], said("dt {}", "dt"))
+    rows = "" if entry["rows"] is None else text.count(entry["rows"], "row")
+    change = {True: "data changed", False: "same data", None: ""}[entry["data_changed"]]
+    yield joined(": ", entry["place"], joined(", ", rows, change))
+    coordinates = entry["coordinates"] or {}
+    count = next(filter(None, map(coordinates.get, _COUNTS)), None)
+    job = [said("job {}", "job_id"), said("run {}", "job_run_id"), said("task {}", "task_key")]
+    who = joined(" ", said("by {}", "run_by"), said("on {}", "platform"))
+    yield joined(", ", who, *job, f"attempt {count}" if count else "")
+    yield said("{}", "run_url")
+    yield joined(" ", said("commit {}", "git_commit"), said("({})", "git_branch"))
+    ids = [
+        f"{name} {short(entry[f'{name}_id'])}"
+        for name in ("release", "deployment")
+        if entry[f"{name}_id"]
+    ]
+    yield joined(", ", *ids, said("exported by {}", "deployed_by"), said("{}", "deploy_url"))
+    yield said("correlation {}", "correlation_id") or said("run id {}", "run_id")
+    yield said("warning: the code on the worker was not as released", "code_differs")
+    yield said("warning: the record was changed after its digest was taken", "record_altered")
