@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Literal
 
 from ubunye_ci.errors import UsageError
@@ -110,7 +111,9 @@ def given(environment: Mapping[str, str]) -> dict[str, str]:
     known = {entry.name for entry in INPUTS}
     with suppress(ValueError, TypeError):
         names = {name.lower() for name in json.loads(environment.get(GIVEN, "{}"))}
-        found |= dict.fromkeys(names - known, "")
+        # act mixes in the workflow's own inputs, so there only a near miss is a mistake.
+        cutoff = 0.8 if environment.get("ACT") else 0
+        found |= {n: "" for n in names - known if get_close_matches(n, known, 1, cutoff)}
     return found
 
 

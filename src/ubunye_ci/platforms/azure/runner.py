@@ -156,11 +156,11 @@ class Azure(Hosted):
 
     def look_up_base(self) -> None:
         """A push, and above all a batch, may span many commits: take the last green build's."""
-        from ubunye_ci.platforms.api import patiently
-
         definition, ref = self.env.text("SYSTEM_DEFINITIONID"), self.env.text("BUILD_SOURCEBRANCH")
         if self.facts.event not in ("IndividualCI", "BatchedCI") or not (definition and ref):
             return
+        from ubunye_ci.platforms.api import patiently
+
         query = {
             "api-version": "7.0",
             "definitions": definition,
