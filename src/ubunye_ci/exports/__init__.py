@@ -1,0 +1,1 @@
+"""Tasks as jobs for orchestrators: config -> one JobSpec -> one renderer per target."""

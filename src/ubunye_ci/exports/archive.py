@@ -1,0 +1,60 @@
+"""code.zip: the code that the exported tasks use, as it lies in the repository."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+
+from ubunye_ci.exports import source
+from ubunye_ci.exports.making import Export
+from ubunye_ci.exports.secrets import Guard
+from ubunye_ci.installer import requirements
+from ubunye_ci.project.packs import Packs
+from ubunye_ci.project.templates import UNKNOWN
+from ubunye_ci.report.model import Finding
+
+NAME = "code.zip"
+
+
+def secrets_inside(export: Export) -> list[Finding]:
+    """Credentials written into the configs and settings that the archive would hold."""
+    guard, found = Guard({}), {}
+    for name in export.job_of:
+        task = export.project.tasks[name]
+        for document in filter(None, (task.document, task.settings_file.document)):
+            for keys in guard.places(
+                source.each_text(document.data, lambda text: UNKNOWN.sub("", text))
+            ):
+                message = (
+                    f"{'.'.join(keys)} is a credential in plain text, so {NAME} is not written. "
+                    "Use secret://PROVIDER/NAME."
+                )
+                found[document.name, keys] = Finding(
+                    rule="secret-in-export",
+                    severity="error",
+                    message=message,
+                    file=document.name,
+                    line=document.line(*keys),
+                )
+    return list(found.values())
+
+
+def build(export: Export, packs: Packs) -> bytes:
+    project, names = export.project, set()
+    for name in export.job_of:
+        task = project.tasks[name]
+        names.update(packs.files(task))
+        if document := task.settings_file.document:
+            names.add(document.name)
+        jars = [task.settings_file.folder / jar for jar in task.settings.spark.jars]
+        for path in (*requirements.local_files(task.requirements, project.request.workdir), *jars):
+            if path.is_file() and path.is_relative_to(project.root):
+                names.add(project.relative(path))
+    content = io.BytesIO()
+    # Stored, with a fixed date and system: compressors and clocks differ between machines.
+    with zipfile.ZipFile(content, "w") as archive:
+        for name in sorted(names):
+            entry = zipfile.ZipInfo(name)
+            entry.create_system, entry.external_attr = 3, 0o100644 << 16
+            archive.writestr(entry, (project.root / name).read_bytes())
+    return content.getvalue()

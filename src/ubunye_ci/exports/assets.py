@@ -1,0 +1,58 @@
+"""Fixed, machine-independent addresses for the places that a task writes."""
+
+from __future__ import annotations
+
+import os
+import re
+from itertools import chain, takewhile
+from urllib.parse import quote
+
+from ubunye_ci.engine.redaction import Redactor
+from ubunye_ci.exports.spec import Step, identifier
+from ubunye_ci.project.places import Place
+from ubunye_ci.project.templates import UNKNOWN
+
+_MAX_LENGTH = 1000
+
+
+def of_task(task_id: str) -> str:
+    """Stands for a task having finished."""
+    return f"ubunye://task/{identifier(task_id)}"
+
+
+def local_path(step: Step, text: str) -> str:
+    """A path as it is from the working folder, unless the config itself made it absolute."""
+    folder = step.task.folder
+    path = re.sub("^file:/+", "/", text)
+    if path.startswith(real := folder.resolve().as_posix()):
+        return step.relative(f"{folder}{path[len(real) :]}")
+    return os.path.normpath(path).replace(os.sep, "/")
+
+
+def written(step: Step) -> list[str]:
+    redactor = Redactor()
+    redactor.learn(step.task.settings.environment)
+    found = []
+    for place in chain(*step.task.writes.values()):
+        start, path = _split(step, place)
+        # A folder for each date is still one asset.
+        head, *rest = redactor.text(path).split("/")
+        parts = [head, *takewhile(lambda part: not re.search(r"\{\{[^}]*\bdt\b", part), rest)]
+        fixed = UNKNOWN.sub(lambda blank: "_".join(re.findall(r"\w+", blank[0])), "/".join(parts))
+        found.append((start + quote(fixed, safe="/=", errors="backslashreplace"))[:_MAX_LENGTH])
+    return list(dict.fromkeys(found))
+
+
+def _split(step: Step, place: Place) -> tuple[str, str]:
+    if place.kind == "local":
+        path = local_path(step, place.text)
+        return "file://" if path.startswith("/") else "ubunye://path/", path
+    if place.kind == "table":
+        return "ubunye://table/", ".".join(part for part in place.parts if part != "*")
+    if place.kind == "url":
+        scheme, *parts = place.parts
+        path = re.sub(r"^[^/]*:[^/]*@|\?.*", "", "/".join(parts))
+        # Airflow's providers refuse addresses of their own schemes that they do not expect.
+        return f"{scheme}://" if scheme in ("s3", "gs") else f"ubunye://{scheme}/", path
+    path = "/".join(part for part in place.parts if part != "*")
+    return f"ubunye://{place.kind}/", re.sub(r"^.*?(//|@)", "", path)

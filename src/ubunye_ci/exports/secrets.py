@@ -1,0 +1,90 @@
+"""Keeping secrets out of exports."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ubunye_ci.engine import redaction
+from ubunye_ci.exports.orchestration import DATABRICKS_SECRET, NAME
+from ubunye_ci.exports.source import each_text
+from ubunye_ci.exports.spec import Refused, Step
+
+_REMEDY = "Keep it in a secret store, and name it in the config as secret://PROVIDER/NAME."
+# pip and Databricks fill these in themselves.
+_PLACEHOLDER = re.compile(rf"\$\{{[\w.]+\}}|{DATABRICKS_SECRET.pattern}")
+
+
+class Guard:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        """`environment` is this machine's, whose secrets may be passed under any other name."""
+        self._known = redaction.secrets_in(dict(environment))
+
+    def job(self, step: Step) -> None:
+        """Refuse a secret among the values that a job's definition holds."""
+        task = step.task
+        for name, value in task.variables.items():
+            named = value and redaction.looks_secret(name) and not redaction.is_reference(value)
+            if named or self.holds({name: value}):
+                message = f"The variable '{name}' looks like a secret, and exports are plain text."
+                raise Refused(task.finding("secret-in-export", f"{message} {_REMEDY}"))
+        section = step.section.model_dump(mode="json", exclude_unset=True)
+        for keys in self.places(section, known=False):
+            message = (
+                f"{'.'.join([NAME, *keys])} looks like a secret, and exports are plain text. "
+                "Name it in CONFIG as secret://PROVIDER/NAME, or for a Databricks cluster as "
+                "{{secrets/SCOPE/KEY}}."
+            )
+            raise step.refusal("secret-in-export", message, *keys)
+        for what, value in {**step.flags, "A requirement or `install`": step.requirements}.items():
+            if self.holds(value, known=False):
+                message = (
+                    f"{what} holds a password or token, and exports are plain text. "
+                    "Give it to the workers through their environment."
+                )
+                raise Refused(task.finding("secret-in-export", message))
+
+    def rendered_config(self, step: Step) -> None:
+        """Refuse a config that could not be written out whole."""
+        task = step.task
+        for where, _ in redaction.references(task.config):
+            message = (
+                f"{where} is a secret:// reference, which only the engine can fetch. "
+                "Export the task to an orchestrator instead."
+            )
+            raise Refused(task.finding("secret-in-export", message, *where.split(".")))
+        given = [
+            uses[0]
+            for name, uses in task.rendered.environment.items()
+            if redaction.looks_secret(name) and task.environment.get(name)
+        ]
+        for keys in (*given, *self.places(task.config)):
+            message = (
+                f"{'.'.join(map(str, keys))} holds a secret, which a Spark pipeline would keep in "
+                "plain text. Use secret:// and export the task to an orchestrator instead."
+            )
+            raise Refused(task.finding("secret-in-export", message, *keys))
+
+    def holds(self, node: Any, *, known: bool = True) -> bool:
+        if redaction.secrets_in(each_text(node, lambda text: _PLACEHOLDER.sub("", text))):
+            return True
+        values = (
+            node.values() if isinstance(node, dict) else node if isinstance(node, list) else [node]
+        )
+        # A short password may well be a word of some path, so only a long one counts as a part.
+        return known and any(
+            secret == value or (len(secret) >= 12 and secret in str(value))
+            for value in values
+            for secret in self._known
+        )
+
+    def places(self, node: dict[Any, Any], *, known: bool = True) -> Iterator[tuple[str, ...]]:
+        """The nested keys of each secret."""
+        for key, value in node.items():
+            if isinstance(value, dict):
+                yield from ((str(key), *inner) for inner in self.places(value, known=known))
+            elif self.holds(
+                {"type": node.get("type") if key == "key" else None, key: value}, known=known
+            ):
+                yield (str(key),)

@@ -1,0 +1,150 @@
+"""What every target is written from: a JobSpec, and its steps."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ubunye_ci.project.export_settings import ExportSettings
+from ubunye_ci.project.tasks import Task
+from ubunye_ci.report.model import Finding, Severity
+
+if TYPE_CHECKING:
+    from ubunye_ci.exports.orchestration import Orchestration
+    from ubunye_ci.exports.schedule import Schedule
+    from ubunye_ci.project.packs import Packs
+
+Files = dict[str, bytes]
+_PLAIN = re.compile(r"[a-z0-9]+(_[a-z0-9]+)*")
+_MAX_ID = 80
+
+
+class Refused(Exception):
+    """A task cannot be exported."""
+
+    def __init__(self, *findings: Finding) -> None:
+        self.findings = findings
+
+
+@dataclass
+class Step:
+    """One task within a job."""
+
+    task: Task
+    section: Orchestration
+    settings: ExportSettings
+    #: The job's working folder, in this checkout.
+    home: Path
+    #: The flags of `ubunye-ci run` that choose the task and its variables.
+    selection: list[str] = field(default_factory=list)
+    #: The flags that a deploy target would otherwise decide, such as `--mode`.
+    flags: dict[str, str] = field(default_factory=dict)
+    #: What pip must install on a worker.
+    requirements: list[str] = field(default_factory=list)
+    #: The steps of its job that it waits for, by key.
+    after: list[str] = field(default_factory=list)
+    #: Every task that feeds it, in whichever job.
+    upstream: list[str] = field(default_factory=list)
+    #: Whether another job starts when this task has finished.
+    awaited: bool = False
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def key(self) -> str:
+        return identifier(self.task.id)
+
+    @property
+    def arguments(self) -> list[str]:
+        """All that follows `ubunye-ci`, but for what is known only when the job runs."""
+        flags = [word for pair in self.flags.items() for word in pair]
+        return ["run", *self.selection, *flags, "--temporary-out"]
+
+    @property
+    def retries(self) -> int:
+        return 0 if self.task.settings.side_effects else self.section.retries
+
+    @property
+    def needed_environment(self) -> list[str]:
+        """The variables that the config names, with no default here or in ubunye-ci.yaml."""
+        rendered = self.task.rendered
+        return sorted(
+            name
+            for name, uses in rendered.environment.items()
+            if not self.task.environment.get(name) and rendered.missing.keys() & uses
+        )
+
+    def relative(self, path: Path | str) -> str:
+        return os.path.relpath(path, self.home).replace(os.sep, "/")
+
+    def warn(self, rule: str, message: str, *keys: object, severity: Severity = "warning") -> None:
+        self.findings.append(self.task.finding(rule, message, *keys, severity=severity))
+
+    def refusal(self, rule: str, message: str, *keys: object) -> Refused:
+        """`keys` lead into the ORCHESTRATION section."""
+        return Refused(self.task.finding(rule, message, "ORCHESTRATION", *keys))
+
+
+@dataclass
+class JobSpec:
+    target: str
+    #: Names the job's files, and the job too unless its section gives a name.
+    id: str
+    #: The folder of its task or use case, relative to the repository.
+    source: str
+    #: In an order they can run in.
+    steps: list[Step]
+    #: The steps' sections as one, for the fields that belong to a whole job.
+    section: Orchestration
+    schedule: Schedule | None
+    #: Asked for only by targets that copy code, since it lists the whole repository.
+    packs: Callable[[], Packs]
+
+    @property
+    def name(self) -> str:
+        return self.section.name or self.id
+
+    @property
+    def settings(self) -> ExportSettings:
+        return self.steps[0].settings
+
+    @property
+    def tags(self) -> list[str]:
+        return list(dict.fromkeys(tag for step in self.steps for tag in step.section.tags))
+
+    @property
+    def owners(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (step.section.owner for step in self.steps))))
+
+    @property
+    def requirements(self) -> list[str]:
+        return list(dict.fromkeys(line for step in self.steps for line in step.requirements))
+
+    def setter(self, name: str) -> Step:
+        """The step whose section gives the job this field."""
+        return next((s for s in self.steps if name in s.section.model_fields_set), self.steps[0])
+
+    def schedule_line(self, *, quartz: bool = False) -> str | None:
+        if self.schedule is None:
+            return None
+        try:
+            return self.schedule.quartz() if quartz else self.schedule.cron()
+        except ValueError as why:
+            message = f"The schedule '{self.section.schedule}' cannot go to {self.target}: {why}."
+            raise self.setter("schedule").refusal("invalid-schedule", message, "schedule") from None
+
+
+def identifier(path: str) -> str:
+    """A name that every orchestrator and file system takes. Different paths get different names."""
+    parts = path.split("/")
+    joined = "__".join(parts)
+    if all(map(_PLAIN.fullmatch, parts)) and len(joined) <= _MAX_ID:
+        return joined
+    words = "__".join("_".join(re.findall("[a-z0-9]+", part.lower())) or "x" for part in parts)
+    mark = hashlib.sha256(path.encode(errors="backslashreplace")).hexdigest()[:10]
+    # Three underscores, which no plain name holds.
+    return f"{words[: _MAX_ID - 33].rstrip('_')}___{mark}"
