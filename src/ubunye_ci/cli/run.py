@@ -66,6 +66,8 @@ def command(
             rerun,
             resume,
             Path(release) if release else None,
+            say=call.say,
+            out_lasts=bool(out or not temporary_out),
         )
         if in_process:
             from ubunye_ci.running.inline import Inline

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import pkgutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -20,16 +21,18 @@ from ubunye.core.task_runner import (
 )
 
 from ubunye_ci.engine import backends, configs, faults, records, transforms
+from ubunye_ci.engine.appends import Appends
 from ubunye_ci.engine.job import Job, Outcome
+from ubunye_ci.engine.partitions import partition_reader
 
 #: Told of things that must not be lost if the process dies: ("secrets", values), ("outputs", states).
 Tell = Callable[[str, Any], None]
 
-_plugins = functools.cache(Registry.from_entrypoints)
+plugins = functools.cache(Registry.from_entrypoints)
 
 
 def warm() -> None:
-    _plugins()
+    plugins()
 
 
 class Execution:
@@ -65,15 +68,13 @@ class Execution:
 
     def _run(self, make_backend: Callable[[], Any]) -> None:
         job = self.job
-        config = configs.validate(job.original or job.config, job.orchestration).model_dump(
+        config = configs.validate(job.config, job.orchestration).model_dump(
             mode="json"
         )
         self.record["config_hash"] = records.hash_config(config)
-        if job.original:
-            config = configs.validate(job.config, job.orchestration).model_dump(mode="json")
         if ignored := ignored_transform_message(config["CONFIG"].get("transform")):
             print(ignored, file=sys.stderr)
-        if job.plan_only:
+        if job.import_only:
             transforms.load_class(Path(job.folder))
             return
         backend = make_backend()
@@ -89,8 +90,11 @@ class Execution:
             frames = engine._to_ports(engine.read_inputs(config))
             self.record["inputs"] = records.measure("inputs", config, {"inputs": frames})
             return
-        with self._lease(config):
-            task = transforms.load_class(Path(job.folder))(config=config)
+        with self._lease(engine, config):
+            if job.sample_rows:
+                task = transforms.Sample(job.sample_rows)
+            else:
+                task = transforms.load_class(Path(job.folder))(config=config)
             task.setup()
             self.after_import()
             engine.registry.register_transform(
@@ -100,8 +104,10 @@ class Execution:
             self.frames = engine.run({**config, "CONFIG": section}) or {}
 
     def _engine(self, backend: Any, config: dict[str, Any]) -> Any:
-        job, registry = self.job, copy.copy(_plugins())
+        job, registry = self.job, copy.copy(plugins())
         registry.transforms = dict(registry.transforms)
+        if job.partitions:
+            registry.readers = {**registry.readers, "s3": partition_reader(job.partitions)}
         context = EngineContext(
             run_id=job.run_id,
             profile=job.mode,
@@ -128,8 +134,11 @@ class Execution:
         self._keys = []
         return engine
 
-    def _lease(self, config: dict[str, Any]) -> AbstractContextManager[Any]:
+    def _lease(self, engine: Any, config: dict[str, Any]) -> AbstractContextManager[Any]:
         job = self.job
+        if job.guard:
+            guard: Callable[..., AbstractContextManager[Any]] = pkgutil.resolve_name(job.guard[0])
+            return guard(Appends(job, self.outcome, engine, config, self._mark), job.guard[1])
         if job.lease is None:
             return nullcontext()
         appends = runs.append_outputs(config["CONFIG"]["outputs"])

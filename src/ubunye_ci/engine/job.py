@@ -25,13 +25,17 @@ class Job:
     shipped: list[str] = field(default_factory=list)
     #: What names the batch for the engine's lease on this checkout; None takes no lease.
     lease: dict[str, Any] | None = None
+    #: Takes the lease's place: `module:function(Appends, argument)`, a context manager.
+    guard: tuple[str, Any] | None = None
     rerun: bool = False
     #: Only read the inputs and record their hashes.
     inputs_only: bool = False
-    #: Only import the transform and check the config against the backend.
-    plan_only: bool = False
-    #: In the sandbox: the config as the repository has it, which `config` stands in for.
-    original: dict[str, Any] | None = None
+    #: Only validate the config and import the transform.
+    import_only: bool = False
+    #: In place of the transform, pass on this many rows of each input.
+    sample_rows: int | None = None
+    #: In the sandbox: by path, the partition values (or globs) that reading it stands for.
+    partitions: dict[str, dict[str, str]] = field(default_factory=dict)
     #: In the sandbox: input blocks that stand in for tables, by temporary view name.
     views: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -64,5 +68,5 @@ class Outcome:
     secrets: list[str] = field(default_factory=list)
     #: The start and the end of what was printed, with the count of bytes left out between.
     log: tuple[str, int, str] = ("", 0, "")
-    #: What a call other than a job gave back.
+    #: What a call, or a job's guard, gave back.
     value: Any = None

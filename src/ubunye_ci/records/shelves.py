@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import os
+import re
+import site
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
 from itertools import islice
@@ -19,6 +21,7 @@ from ubunye_ci.installer import environments
 T = TypeVar("T")
 TIMEOUT = "UBUNYE_RUN_RECORDS_TIMEOUT"
 _AT_ONCE = 32
+_S3 = re.compile(r"(?i)s3a?://")
 
 
 class StoreError(Failure):
@@ -69,6 +72,13 @@ def _once(request: Callable[[], T], seconds: float | None = None) -> T:
     return next(_patiently([request], seconds))
 
 
+def use_requirements(url: str, requirements: Sequence[str], workdir: Path) -> None:
+    """Make the project's packages importable here, if the URL's filesystem may be among them."""
+    if requirements and not _S3.match(url):
+        folder = environments.ensure([environments.lock_file("base")], requirements, workdir)
+        site.addsitedir(str(next(folder.glob("[Ll]ib/**/site-packages"))))
+
+
 class Folder:
     def __init__(self, root: str) -> None:
         self._root = Path(root)
@@ -93,7 +103,7 @@ class Bucket:
 
     def __init__(self, url: str) -> None:
         scheme, _, rest = url.partition("://")
-        self._url, self._is_s3 = f"{scheme.lower()}://{rest}", scheme.lower() in ("s3", "s3a")
+        self._url, self._is_s3 = f"{scheme.lower()}://{rest}", bool(_S3.match(url))
         if self._is_s3:
             try:
                 environments.activate("s3")

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
+import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from typing import Protocol
+from pathlib import Path
 
+from ubunye_ci import platforms
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.running import jars, spark_settings, specs
+from ubunye_ci.report.model import Finding
+from ubunye_ci.running import jars, resuming, spark_settings, specs
 from ubunye_ci.running.attempt import Attempt, Run
+from ubunye_ci.running.batches import Batch, short
 from ubunye_ci.running.pool import Pool
-from ubunye_ci.running.steps import Spec, Step
+from ubunye_ci.running.resuming import Resumption
+from ubunye_ci.running.steps import Spec
+from ubunye_ci.running.table_store import Runner
 
-
-class Runner(Protocol):
-    """A Pool, or Inline."""
-
-    cancelled: bool
-
-    def run(self, steps: Sequence[Step]) -> None: ...
+_log = logging.getLogger("ubunye_ci")
 
 
 def runnable(selected: Sequence[Selected]) -> list[Task]:
@@ -40,26 +41,116 @@ def run_dates(
                 "Its config does not use dt, so every date of this backfill does the same work."
             )
             run.report.findings.append(task.finding("ignores-dt", message, severity="warning"))
-    stopped = None
-    for date in dates or [project.request.dt]:
-        if date != project.request.dt:
-            project = project.again(replace(project.request, dt=date))
-            selected = [replace(item, task=project.tasks[item.task.id]) for item in selected]
-        if stopped:
-            for item in selected:
-                result = item.result(project, "blocked")
-                run.report.tasks.append(result.model_copy(update={"dt": date, "reason": stopped}))
-        elif not all(attempt.passed for attempt in run_once(run, runner, project, selected)):
-            stopped = f"The backfill stopped at {date}."
+    run.plan = short([sorted(item.task.id for item in selected), dates])
+    spark, stopped = _spark(runner, selected), None
+    with _concluded(run, runner, spark, run.report.findings):
+        resumed = _resume(run, runner, project, selected, dates, spark) if run.resume else None
+        for date in [*dates] or [project.request.dt]:
+            if date != project.request.dt:
+                project = project.again(replace(project.request, dt=date))
+                selected = [replace(item, task=project.tasks[item.task.id]) for item in selected]
+            if stopped:
+                for item in selected:
+                    result = item.result(project, "blocked")
+                    result.dt, result.reason = date, stopped
+                    run.report.tasks.append(result)
+            elif not all(a.passed for a in _run_date(run, runner, project, selected, resumed)):
+                stopped = f"The backfill stopped at {date}. Go on from there with --resume."
 
 
 def run_once(
     run: Run, runner: Runner, project: Project, selected: Sequence[Selected]
 ) -> list[Attempt]:
-    on_workers = isinstance(runner, Pool)
+    """For a caller that shows no report: what it should know of the records is logged."""
+    found: list[Finding] = []
+    with _concluded(run, runner, _spark(runner, selected), found):
+        attempts = _run_date(run, runner, project, selected, None)
+    guarded = [f for f in run.report.findings if f.rule.startswith(("batch-", "no-lasting"))]
+    for finding in found + [finding for finding in guarded if finding.severity == "warning"]:
+        _log.warning("%s", run.redactor.text(finding.message))
+    run.report.findings.clear()
+    return attempts
+
+
+@contextmanager
+def _concluded(
+    run: Run, runner: Runner, spark: Spec | None, found: list[Finding]
+) -> Iterator[None]:
+    """However the run ends, its records reach their stores and its evidence is written."""
+    try:
+        yield
+    finally:
+        found += run.keeper.flush(runner, spark, in_result=bool(run.out and run.out_lasts))
+        run.report.release_id = run.observer.release_id
+        finished, run.finished = run.finished, []
+        concluded = run.observer.conclude(finished, run.out, run.redactor)
+        found += [f for f in run.observer.findings if f not in concluded] + concluded
+
+
+def _specs(runner: Runner, selected: Sequence[Selected]) -> dict[str, Spec]:
     tasks = runnable(selected)
-    needed = specs.for_run(tasks) if on_workers else {task.id: _own_process(task) for task in tasks}
-    packs = cache(lambda: Packs(project))
+    if isinstance(runner, Pool):
+        return specs.for_run(tasks)
+    return {task.id: _own_process(task) for task in tasks}
+
+
+def _spark(runner: Runner, selected: Sequence[Selected]) -> Spec | None:
+    """A worker through which a table of records can be reached."""
+    on_spark = [item for item in selected if item.task.backend != "pandas"]
+    return next(iter(_specs(runner, on_spark).values()), None)
+
+
+def _workspace(project: Project) -> Path:
+    folder = platforms.read_facts().workspace_folder
+    root = folder.resolve() if folder and project.root.is_relative_to(folder) else project.root
+    # A container's job may start in /, which would make every mounted disk part of it.
+    return (next(iter(project.tasks.values())).pipelines if root == root.parent else root).resolve()
+
+
+def _resume(
+    run: Run,
+    runner: Runner,
+    project: Project,
+    selected: Sequence[Selected],
+    dates: Sequence[str],
+    spark: Spec | None,
+) -> Resumption:
+    tasks = [item.task for item in selected]
+    past = [
+        attempt
+        for store in dict.fromkeys(map(run.keeper.store_of, tasks))
+        for attempt in resuming.recall(
+            store, [task.id for task in tasks if run.keeper.store_of(task) is store], runner, spark
+        )
+    ]
+    workspace, ids = _workspace(project), set()
+    for date in [*dates] or [project.request.dt]:
+        dated = project.again(replace(project.request, dt=date)) if len(dates) > 1 else project
+        ids |= {Batch(dated.tasks[task.id], run.run_key, workspace).id for task in tasks}
+    resumed = Resumption(past, ids, run.plan)
+    if resumed.call:
+        run.call = resumed.call
+    elif tasks:
+        message = (
+            "--resume found no earlier attempt at these batches in "
+            f"{run.keeper.store_of(tasks[0]).where}, so every task is run."
+        )
+        run.report.findings.append(
+            Finding(rule="nothing-to-resume", severity="note", message=message)
+        )
+    return resumed
+
+
+def _run_date(
+    run: Run,
+    runner: Runner,
+    project: Project,
+    selected: Sequence[Selected],
+    resumed: Resumption | None,
+) -> list[Attempt]:
+    on_workers, needed = isinstance(runner, Pool), _specs(runner, selected)
+    packs, workspace = cache(lambda: Packs(project)), _workspace(project)
+    batches = {item.task.id: Batch(item.task, run.run_key, workspace) for item in selected}
     attempts: dict[str, Attempt] = {}
     for item in selected:
         task, conf = item.task, spark_settings.of_task(item.task)
@@ -75,8 +166,12 @@ def run_once(
             job.shipped = [
                 str(project.root / name) for name in packs().files(task) if name.endswith(".py")
             ]
-        attempts[task.id] = Attempt(run, project, item, job, needed.get(task.id))
+        attempts[task.id] = Attempt(run, project, item, batches[task.id], job, needed.get(task.id))
+        attempts[task.id].in_worker = on_workers
     _link(project, attempts)
+    if resumed:
+        for name, past in resumed.done(batches, project.graph.among(attempts)).items():
+            attempts[name].pass_over(f"It was done by run {past.run_id}, before --resume.")
     if on_workers:
         _refuse_without_jars(runner, attempts)
     runner.run(list(attempts.values()))

@@ -1,0 +1,104 @@
+"""`ubunye-ci settle`"""
+
+from __future__ import annotations
+
+import re
+from contextlib import ExitStack
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ubunye_ci.cli import options as flags
+from ubunye_ci.errors import Failure, UsageError, did_you_mean
+
+if TYPE_CHECKING:
+    from ubunye_ci.cli.session import Session
+    from ubunye_ci.records.ledger import Entry
+    from ubunye_ci.records.shelves import Shelf
+
+
+@click.command("settle")
+@click.argument("reference")
+@flags.texts("--written", metavar="OUTPUT", help="It holds all of that run's rows.")
+@flags.texts("--not-written", metavar="OUTPUT", help="It holds none of that run's rows.")
+@flags.text("--reason", metavar="TEXT", help="How you know; kept in the store.")
+@flags.run_records
+@flags.texts("--requirements", metavar="FILE", help="What the store's URL needs, such as gcsfs.")
+def command(
+    reference: str,
+    written: tuple[str, ...],
+    not_written: tuple[str, ...],
+    reason: str | None,
+    run_records: str | None,
+    requirements: tuple[str, ...],
+) -> int:
+    """Record whether an interrupted append was written. The failed run printed REFERENCE."""
+    from ubunye_ci.cli import session
+    from ubunye_ci.identity import job_settings
+    from ubunye_ci.records.ledger import NOT_WRITTEN, WRITTEN, Ledger
+    from ubunye_ci.records.shelves import StoreError
+
+    def work(call: Session) -> None:
+        parts = re.fullmatch(r"([0-9a-f]{24})\.([0-9a-f-]{8,36})", reference.strip().lower())
+        where = job_settings({"run_records": run_records}).run_records
+        if not (parts and where):
+            raise UsageError(
+                "settle takes a reference and --run-records. Copy the command that the failed run "
+                "printed."
+            )
+        for name in sorted({*written} & {*not_written}):
+            raise UsageError(f"'{name}' is given as both written and not written. Pass one.")
+        verdicts = {**dict.fromkeys(written, WRITTEN), **dict.fromkeys(not_written, NOT_WRITTEN)}
+        call.redactor.learn([where])
+        call.identify(None)
+        try:
+            with ExitStack() as stack:
+                ledger = Ledger(_open(where, requirements, stack), parts[1])
+                entry = next((e for e in ledger.read() if e.run_id.startswith(parts[2])), None)
+                if not entry:
+                    raise UsageError(
+                        f"{where} has no note of {reference}. Either this is another store, or "
+                        "the run never began to append and there is nothing to settle."
+                    )
+                now = datetime.now(timezone.utc).isoformat()
+                settled = call.redactor.data({**call.report.identity, "at": now, "reason": reason})
+                outputs = _settled(entry, verdicts)
+                ledger.add(entry.run_id, open=False, outputs=outputs, settled=settled)
+        except StoreError as error:
+            raise Failure(f"The record store {where} cannot be used: {error}.") from error
+        said = ", ".join(f"'{name}' is {state}" for name, state in verdicts.items())
+        call.say(f"Recorded for {entry.about.get('task')}, {entry.describe()}: {said}.")
+
+    return session.conduct("settle", work, writes_result=False)
+
+
+def _open(where: str, requirements: tuple[str, ...], stack: ExitStack) -> Shelf:
+    from ubunye_ci.installer.requirements import parse
+    from ubunye_ci.records import shelves, stores
+
+    if stores.is_table(where):
+        from ubunye_ci.running import table_store
+
+        return stack.enter_context(table_store.reach(where))
+    if stores.is_url(where):
+        shelves.use_requirements(where, parse(requirements, Path.cwd()), Path.cwd())
+        return shelves.Bucket(where)
+    return shelves.Folder(stores.resolve(where, Path.cwd()))
+
+
+def _settled(entry: Entry, verdicts: dict[str, str]) -> dict[str, dict[str, str]]:
+    from ubunye_ci.records.ledger import UNKNOWN
+
+    known = {said["name"]: destination for destination, said in entry.outputs.items()}
+    for name in sorted(verdicts.keys() - known.keys()):
+        hint = did_you_mean(name, known) or f" It appends to: {', '.join(known)}."
+        raise UsageError(f"That run has no append output '{name}'.{hint}")
+    left = [name for name in known if entry.state(known[name]) == UNKNOWN and name not in verdicts]
+    if left or not verdicts:
+        raise UsageError(
+            f"Say of {', '.join(left or known)} whether it holds the run's rows: "
+            "pass --written NAME or --not-written NAME."
+        )
+    return {known[name]: {"name": name, "state": state} for name, state in verdicts.items()}

@@ -1,0 +1,108 @@
+"""`--resume`: which tasks the last call left to do, as the stored records tell it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ubunye_ci.errors import Failure
+from ubunye_ci.records import stores
+from ubunye_ci.records.shelves import Bucket, StoreError
+from ubunye_ci.running import table_store
+from ubunye_ci.running.batches import Batch
+from ubunye_ci.running.keeper import Store
+from ubunye_ci.running.steps import Spec
+from ubunye_ci.running.table_store import Runner
+
+
+@dataclass(frozen=True)
+class Past:
+    """An earlier attempt. The last four fields are its record's `environment.batch`."""
+
+    run_id: str
+    started_at: str
+    status: str
+    id: str
+    overwrites: str | None
+    #: When the call began, or the first call if it was itself resumed.
+    call: str
+    #: A digest of the tasks and dates that the call was asked for.
+    plan: str
+
+
+def recall(store: Store, tasks: Sequence[str], runner: Runner, spark: Spec | None) -> list[Past]:
+    try:
+        found = list(_attempts(_records(store, tasks, runner, spark)))
+    except StoreError as error:
+        raise Failure(
+            f"--resume cannot tell what is left to do, since the record store {store.where} "
+            f"cannot be read: {error}. Nothing was run."
+        ) from error
+    if store.fallback:
+        with suppress(StoreError):
+            found += _attempts(_records(store.fallback, tasks, runner, spark))
+    return found
+
+
+def _records(
+    store: Store, tasks: Sequence[str], runner: Runner, spark: Spec | None
+) -> Iterator[stores.Stored]:
+    if store.is_table:
+        yield from table_store.Remote(store.where, runner, spark).records(tasks)
+        return
+    if not store.shelf:
+        raise StoreError(str(store.cause))
+    wanted = stores.matcher(["plan"])
+    for task in tasks:
+        if isinstance(store.shelf, Bucket):
+            yield from stores.read_bucket(store.shelf, task, wanted)
+        else:
+            yield from stores.read_folder(store.where, task, wanted)
+
+
+def _attempts(found: Iterable[stores.Stored]) -> Iterator[Past]:
+    for record in (stored.record for stored in found):
+        with suppress(KeyError, TypeError):  # damaged, or the engine's own: the task runs again
+            batch = record["environment"]["batch"]
+            own = (record[key] for key in ("run_id", "started_at", "status"))
+            yield Past(*own, *(batch[key] for key in ("id", "overwrites", "call", "plan")))
+
+
+class Resumption:
+    def __init__(self, past: list[Past], ids: set[str], plan: str) -> None:
+        """`ids` are this call's batches."""
+        # An attempt's unfinished record and its finished one may be in two stores.
+        past = sorted(past, key=lambda one: (one.started_at, one.status == "success"))
+        self._latest = {one.id: one for one in past}
+        self._holder = {one.overwrites: one.id for one in past if one.status != "skipped"}
+        ours = [one for one in past if one.id in ids]
+        # The same call is preferred, so that a task mended by hand does not hide the backfill.
+        same = [one for one in ours if one.plan == plan] or ours
+        #: The call to go on with; what passed before it began does not count.
+        self.call = max((one.call for one in same), default=None)
+
+    def done(
+        self, batches: Mapping[str, Batch], feeders: Mapping[str, Sequence[str]]
+    ) -> dict[str, Past]:
+        """The tasks of one date that need not run. `batches` are in an order they can run in."""
+        done: dict[str, Past] = {}
+        for name, batch in batches.items():
+            last = self._latest.get(batch.id)
+            passed = last and last.status in ("success", "skipped")
+            recent = last and self.call and last.call >= self.call
+            if last and passed and recent and all(feeder in done for feeder in feeders[name]):
+                done[name] = last
+        for name in reversed(list(batches)):
+            for feeder in feeders[name] if name not in done else ():
+                if feeder in done and not self._intact(batches[feeder]):
+                    del done[feeder]
+        self._holder.update({b.overwrites: b.id for n, b in batches.items() if n not in done})
+        return done
+
+    def _intact(self, batch: Batch) -> bool:
+        """Whether what the batch wrote is still there for the next task to read."""
+        if batch.overwrites and self._holder.get(batch.overwrites, batch.id) != batch.id:
+            return False
+        folders = (batch.folder(name) for name in batch.task.writes if batch.in_workspace(name))
+        return all(folder and folder.exists() for folder in folders)
