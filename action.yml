@@ -67,10 +67,10 @@ inputs:
     description: "Used when that cannot be written."
     default: ""
   rerun:
-    description: "Run again what is recorded as done."
+    description: "Replace a batch that was already appended."
     default: ""
   resume:
-    description: "Go on from where a failed run stopped."
+    description: "Run only what failed or was blocked last time."
     default: ""
   target:
     description: "airflow, databricks, spark-pipeline, prefect or dagster. Default: each task's own."
@@ -79,10 +79,31 @@ inputs:
     description: "Where exports are written, besides the result folder."
     default: ""
   group:
-    description: "usecase: export one job for each use case."
+    description: "usecase or task: what one exported job holds."
     default: ""
   verify:
-    description: "Fail if the checked-in exports are stale."
+    description: "Fail if the exports in output, or those checked in, are stale."
+    default: ""
+  update:
+    description: "Rewrite the exports that are checked in."
+    default: ""
+  prune:
+    description: "Remove from output the jobs that are no longer exported."
+    default: ""
+  archive:
+    description: "Add code.zip, the code that the tasks use."
+    default: ""
+  worker-folder:
+    description: "Where workers have the working folder."
+    default: ""
+  install:
+    description: "The git tag, git URL or wheel of ubunye-ci for workers."
+    default: ""
+  operator:
+    description: "How Airflow starts a task: bash or kubernetes."
+    default: ""
+  pod-image:
+    description: "The container image of a Kubernetes pod."
     default: ""
   expect-release:
     description: "Fail unless the content has this release id."
@@ -100,13 +121,16 @@ inputs:
     description: "Result folders, or globs."
     default: ""
   records:
-    description: "The folder of run records."
+    description: "The folder, URL or table of run records."
     default: ""
   release:
     description: "The path of release.json."
     default: ""
   policy:
     description: "advisory or release."
+    default: ""
+  since:
+    description: "Judge only attempts that began at or after this time."
     default: ""
   working-directory:
     description: "The folder that the command runs in."
@@ -229,6 +253,13 @@ runs:
         UBUNYE_CI_INPUT_OUTPUT: ${{ inputs.output }}
         UBUNYE_CI_INPUT_GROUP: ${{ inputs.group }}
         UBUNYE_CI_INPUT_VERIFY: ${{ inputs.verify }}
+        UBUNYE_CI_INPUT_UPDATE: ${{ inputs.update }}
+        UBUNYE_CI_INPUT_PRUNE: ${{ inputs.prune }}
+        UBUNYE_CI_INPUT_ARCHIVE: ${{ inputs.archive }}
+        UBUNYE_CI_INPUT_WORKER_FOLDER: ${{ inputs.worker-folder }}
+        UBUNYE_CI_INPUT_INSTALL: ${{ inputs.install }}
+        UBUNYE_CI_INPUT_OPERATOR: ${{ inputs.operator }}
+        UBUNYE_CI_INPUT_POD_IMAGE: ${{ inputs.pod-image }}
         UBUNYE_CI_INPUT_EXPECT_RELEASE: ${{ inputs.expect-release }}
         UBUNYE_CI_INPUT_LIVE_INPUTS: ${{ inputs.live-inputs }}
         UBUNYE_CI_INPUT_SAMPLES: ${{ inputs.samples }}
@@ -237,6 +268,7 @@ runs:
         UBUNYE_CI_INPUT_RECORDS: ${{ inputs.records }}
         UBUNYE_CI_INPUT_RELEASE: ${{ inputs.release }}
         UBUNYE_CI_INPUT_POLICY: ${{ inputs.policy }}
+        UBUNYE_CI_INPUT_SINCE: ${{ inputs.since }}
         UBUNYE_CI_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         UBUNYE_CI_INPUT_PYTHON: ${{ inputs.python }}
         UBUNYE_CI_INPUT_COMMENT: ${{ inputs.comment }}

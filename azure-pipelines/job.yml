@@ -55,6 +55,13 @@ parameters:
   - {name: output, type: string, default: ""}
   - {name: group, type: string, default: ""}
   - {name: verify, type: string, default: ""}
+  - {name: update, type: string, default: ""}
+  - {name: prune, type: string, default: ""}
+  - {name: archive, type: string, default: ""}
+  - {name: worker-folder, type: string, default: ""}
+  - {name: install, type: string, default: ""}
+  - {name: operator, type: string, default: ""}
+  - {name: pod-image, type: string, default: ""}
   - {name: expect-release, type: string, default: ""}
   - {name: live-inputs, type: string, default: ""}
   - {name: samples, type: string, default: ""}
@@ -63,6 +70,7 @@ parameters:
   - {name: records, type: string, default: ""}
   - {name: release, type: string, default: ""}
   - {name: policy, type: string, default: ""}
+  - {name: since, type: string, default: ""}
   - {name: working-directory, type: string, default: ""}
   - {name: python, type: string, default: ""}
   - {name: comment, type: string, default: "true"}
@@ -113,6 +121,13 @@ jobs:
           output: ${{ parameters['output'] }}
           group: ${{ parameters['group'] }}
           verify: ${{ parameters['verify'] }}
+          update: ${{ parameters['update'] }}
+          prune: ${{ parameters['prune'] }}
+          archive: ${{ parameters['archive'] }}
+          worker-folder: ${{ parameters['worker-folder'] }}
+          install: ${{ parameters['install'] }}
+          operator: ${{ parameters['operator'] }}
+          pod-image: ${{ parameters['pod-image'] }}
           expect-release: ${{ parameters['expect-release'] }}
           live-inputs: ${{ parameters['live-inputs'] }}
           samples: ${{ parameters['samples'] }}
@@ -121,6 +136,7 @@ jobs:
           records: ${{ parameters['records'] }}
           release: ${{ parameters['release'] }}
           policy: ${{ parameters['policy'] }}
+          since: ${{ parameters['since'] }}
           working-directory: ${{ parameters['working-directory'] }}
           python: ${{ parameters['python'] }}
           comment: ${{ parameters['comment'] }}

@@ -36,6 +36,13 @@ parameters:
   - {name: output, type: string, default: ""}
   - {name: group, type: string, default: ""}
   - {name: verify, type: string, default: ""}
+  - {name: update, type: string, default: ""}
+  - {name: prune, type: string, default: ""}
+  - {name: archive, type: string, default: ""}
+  - {name: worker-folder, type: string, default: ""}
+  - {name: install, type: string, default: ""}
+  - {name: operator, type: string, default: ""}
+  - {name: pod-image, type: string, default: ""}
   - {name: expect-release, type: string, default: ""}
   - {name: live-inputs, type: string, default: ""}
   - {name: samples, type: string, default: ""}
@@ -44,6 +51,7 @@ parameters:
   - {name: records, type: string, default: ""}
   - {name: release, type: string, default: ""}
   - {name: policy, type: string, default: ""}
+  - {name: since, type: string, default: ""}
   - {name: working-directory, type: string, default: ""}
   - {name: python, type: string, default: ""}
   - {name: comment, type: string, default: "true"}
@@ -128,6 +136,13 @@ steps:
       UBUNYE_CI_INPUT_OUTPUT: ${{ parameters['output'] }}
       UBUNYE_CI_INPUT_GROUP: ${{ parameters['group'] }}
       UBUNYE_CI_INPUT_VERIFY: ${{ parameters['verify'] }}
+      UBUNYE_CI_INPUT_UPDATE: ${{ parameters['update'] }}
+      UBUNYE_CI_INPUT_PRUNE: ${{ parameters['prune'] }}
+      UBUNYE_CI_INPUT_ARCHIVE: ${{ parameters['archive'] }}
+      UBUNYE_CI_INPUT_WORKER_FOLDER: ${{ parameters['worker-folder'] }}
+      UBUNYE_CI_INPUT_INSTALL: ${{ parameters['install'] }}
+      UBUNYE_CI_INPUT_OPERATOR: ${{ parameters['operator'] }}
+      UBUNYE_CI_INPUT_POD_IMAGE: ${{ parameters['pod-image'] }}
       UBUNYE_CI_INPUT_EXPECT_RELEASE: ${{ parameters['expect-release'] }}
       UBUNYE_CI_INPUT_LIVE_INPUTS: ${{ parameters['live-inputs'] }}
       UBUNYE_CI_INPUT_SAMPLES: ${{ parameters['samples'] }}
@@ -136,6 +151,7 @@ steps:
       UBUNYE_CI_INPUT_RECORDS: ${{ parameters['records'] }}
       UBUNYE_CI_INPUT_RELEASE: ${{ parameters['release'] }}
       UBUNYE_CI_INPUT_POLICY: ${{ parameters['policy'] }}
+      UBUNYE_CI_INPUT_SINCE: ${{ parameters['since'] }}
       UBUNYE_CI_INPUT_WORKING_DIRECTORY: ${{ parameters['working-directory'] }}
       UBUNYE_CI_INPUT_PYTHON: ${{ parameters['python'] }}
       UBUNYE_CI_INPUT_COMMENT: ${{ parameters['comment'] }}

@@ -86,10 +86,10 @@ spec:
       description: "Used when that cannot be written."
       default: ""
     rerun:
-      description: "Run again what is recorded as done."
+      description: "Replace a batch that was already appended."
       default: ""
     resume:
-      description: "Go on from where a failed run stopped."
+      description: "Run only what failed or was blocked last time."
       default: ""
     target:
       description: "airflow, databricks, spark-pipeline, prefect or dagster. Default: each task's own."
@@ -98,10 +98,31 @@ spec:
       description: "Where exports are written, besides the result folder."
       default: ""
     group:
-      description: "usecase: export one job for each use case."
+      description: "usecase or task: what one exported job holds."
       default: ""
     verify:
-      description: "Fail if the checked-in exports are stale."
+      description: "Fail if the exports in output, or those checked in, are stale."
+      default: ""
+    update:
+      description: "Rewrite the exports that are checked in."
+      default: ""
+    prune:
+      description: "Remove from output the jobs that are no longer exported."
+      default: ""
+    archive:
+      description: "Add code.zip, the code that the tasks use."
+      default: ""
+    worker-folder:
+      description: "Where workers have the working folder."
+      default: ""
+    install:
+      description: "The git tag, git URL or wheel of ubunye-ci for workers."
+      default: ""
+    operator:
+      description: "How Airflow starts a task: bash or kubernetes."
+      default: ""
+    pod-image:
+      description: "The container image of a Kubernetes pod."
       default: ""
     expect-release:
       description: "Fail unless the content has this release id."
@@ -119,13 +140,16 @@ spec:
       description: "Result folders, or globs."
       default: ""
     records:
-      description: "The folder of run records."
+      description: "The folder, URL or table of run records."
       default: ""
     release:
       description: "The path of release.json."
       default: ""
     policy:
       description: "advisory or release."
+      default: ""
+    since:
+      description: "Judge only attempts that began at or after this time."
       default: ""
     working-directory:
       description: "The folder that the command runs in."
@@ -184,6 +208,13 @@ spec:
     UBUNYE_CI_INPUT_OUTPUT: {value: "$[[ inputs.output ]]", expand: false}
     UBUNYE_CI_INPUT_GROUP: {value: "$[[ inputs.group ]]", expand: false}
     UBUNYE_CI_INPUT_VERIFY: {value: "$[[ inputs.verify ]]", expand: false}
+    UBUNYE_CI_INPUT_UPDATE: {value: "$[[ inputs.update ]]", expand: false}
+    UBUNYE_CI_INPUT_PRUNE: {value: "$[[ inputs.prune ]]", expand: false}
+    UBUNYE_CI_INPUT_ARCHIVE: {value: "$[[ inputs.archive ]]", expand: false}
+    UBUNYE_CI_INPUT_WORKER_FOLDER: {value: "$[[ inputs.worker-folder ]]", expand: false}
+    UBUNYE_CI_INPUT_INSTALL: {value: "$[[ inputs.install ]]", expand: false}
+    UBUNYE_CI_INPUT_OPERATOR: {value: "$[[ inputs.operator ]]", expand: false}
+    UBUNYE_CI_INPUT_POD_IMAGE: {value: "$[[ inputs.pod-image ]]", expand: false}
     UBUNYE_CI_INPUT_EXPECT_RELEASE: {value: "$[[ inputs.expect-release ]]", expand: false}
     UBUNYE_CI_INPUT_LIVE_INPUTS: {value: "$[[ inputs.live-inputs ]]", expand: false}
     UBUNYE_CI_INPUT_SAMPLES: {value: "$[[ inputs.samples ]]", expand: false}
@@ -192,6 +223,7 @@ spec:
     UBUNYE_CI_INPUT_RECORDS: {value: "$[[ inputs.records ]]", expand: false}
     UBUNYE_CI_INPUT_RELEASE: {value: "$[[ inputs.release ]]", expand: false}
     UBUNYE_CI_INPUT_POLICY: {value: "$[[ inputs.policy ]]", expand: false}
+    UBUNYE_CI_INPUT_SINCE: {value: "$[[ inputs.since ]]", expand: false}
     UBUNYE_CI_INPUT_WORKING_DIRECTORY: {value: "$[[ inputs.working-directory ]]", expand: false}
     UBUNYE_CI_INPUT_PYTHON: {value: "$[[ inputs.python ]]", expand: false}
     UBUNYE_CI_INPUT_COMMENT: {value: "$[[ inputs.comment ]]", expand: false}

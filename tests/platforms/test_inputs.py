@@ -36,6 +36,8 @@ def test_every_input_reaches_a_command_and_every_flag_has_an_input():
     assert {option.opts[-1] for option in options if flags.isdisjoint(option.opts)} == {
         "--out",
         "--json",
+        "--temporary-out",
+        "--in-process",
     }
 
 
@@ -106,6 +108,12 @@ def test_a_check_that_is_told_not_only_changed_takes_all():
 def test_a_wrong_input_is_refused_by_name(typed, message):
     with pytest.raises(UsageError, match=re.escape(message)):
         parsed(**typed)
+
+
+def test_under_act_the_workflows_own_inputs_are_not_mistakes():
+    names = {inputs.GIVEN: '{"date": "x", "task": "y"}'}
+    assert set(inputs.given(names)) == {"date", "task"}
+    assert set(inputs.given({**names, "ACT": "true"})) == {"task"}
 
 
 def test_a_refusal_still_leaves_an_annotation_a_status_and_a_report(repo, variables, tmp_path):

@@ -1,11 +1,13 @@
 import base64
 import os
 import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from runners.forge import TOKEN
+from support.tools import ROOT
 
 from ubunye_ci.platforms import caching
 
@@ -73,3 +75,11 @@ def test_no_other_command_restores_a_cache_that_a_check_saved(enter, tmp_path):
         "save", GITHUB_EVENT_NAME="pull_request_target", UBUNYE_CI_INPUT_COMMAND="run"
     )
     assert "key" not in step("restore", UBUNYE_CI_INPUT_CACHE="False")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /proc")
+def test_the_token_cannot_be_read_back_from_the_commands_own_start(variables):
+    show = "print(open('/proc/self/environ').read().count('canary-api'))"
+    script = f"from ubunye_ci import platforms; {show}; platforms.enter(); {show}"
+    env = {**variables("github"), "PYTHONPATH": str(ROOT / "src")}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env).split() == [b"1", b"0"]

@@ -162,6 +162,7 @@ class Agent:
 
     def _publish(self, name, path):
         assert name not in self.outcome.artifacts and not re.search(r'["/:<>\\|*?]', name)
+        assert Path(path).is_dir(), self.outcome.log
         self.outcome.artifacts[name] = shutil.copytree(path, self.folder / "artifacts" / name)
 
 

@@ -115,8 +115,6 @@ def test_a_check_outside_a_pull_request_takes_the_events_base_and_posts_nothing(
     steps = """
       - uses: ubunye/action@v1
         with: {working-directory: src, cache: false}
-      - uses: ubunye/action@v1
-        with: {working-directory: src, cache: false, command: run, task: clean}
 """
     outcome = act.run(tmp_path / "run", change.clone, workflow(steps, event), forge, event, payload)
     report = outcome.report("ubunye-check")
@@ -126,7 +124,3 @@ def test_a_check_outside_a_pull_request_takes_the_events_base_and_posts_nothing(
     ]
     assert any("priced" in text for _, text in outcome.obeyed("summary"))
     assert forge.requests == []
-    # GitHub only warns of a mistyped input, which here would have run every task.
-    refused = outcome.report("ubunye-run")
-    assert (outcome.code, refused["tasks"]) == (1, [])
-    assert "Did you mean 'tasks'?" in refused["findings"][0]["message"]

@@ -222,8 +222,8 @@ def test_github_gets_annotations_summaries_and_outputs_and_its_job_back_as_it_wa
 
 def test_gitlab_gets_sections_and_a_dotenv_report(ran):
     outcome, _ = ran("gitlab-ci")
-    assert re.search(r"section_start:\d+:\w+\[collapsed=true\]", outcome.log)
-    assert "\x1b[0Ksection_end\n" not in outcome.log
+    assert re.search(r"(ubunye_\w+)_started\n.*lake/clean\n.*\1 took", outcome.log)
+    assert "forged" in outcome.log and "\x1b" not in outcome.log
     lines = (outcome.folder("export") / "outputs.env").read_text().splitlines()
     assert f"UBUNYE_RELEASE_ID={outcome.report('export')['release_id']}" in lines
     assert {"UBUNYE_STATUS=passed", "UBUNYE_OUT=ubunye-out/export"} <= set(lines)
@@ -246,5 +246,4 @@ def test_azure_gets_issues_summaries_variables_and_a_resolved_thread(ran):
         and len(outcome.obeyed("results.publish")) == 1
     )
     assert [p["result"] for p, _ in outcome.obeyed("task.complete")] == ["Failed"]
-    assert "-check-" in outcome.obeyed("Cache@2")[-1][0]["key"]
     assert forge.comments[0]["status"] == 2

@@ -1,5 +1,6 @@
 """Every wrapper and starter is linted, and the sharded starters run."""
 
+import os
 import re
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from runners.forge import Forge
 from support.tools import ROOT
 
 from ubunye_ci.platforms.gitlab.runner import IMAGE
-from ubunye_ci.platforms.inputs import INPUTS
+from ubunye_ci.platforms.inputs import INPUTS, PREFIX
 
 STARTERS = ["check", "drift", "publish", "run", "sharded"]
 WORKFLOWS = [*ROOT.glob("workflows/github/*.yml"), *ROOT.glob(".github/workflows/*.yml")]
@@ -171,3 +172,69 @@ def test_azures_parallel_jobs_shard_by_themselves_and_merge_also_after_a_retry(
     assert sorted(outcome.statuses("ubunye-merge-merge-merge-attempt-1.2")) == [
         f"shop/raw/{n}" for n in "abc"
     ]
+
+
+@pytest.mark.slow
+def test_azures_check_starter_caches_apart_and_takes_its_source_from_a_folder(
+    tmp_path, three_tasks
+):
+    with Forge() as forge:
+        agent = azure.Agent(tmp_path / "azure", three_tasks, forge)
+        del agent.env["UBUNYE_CI_CACHE"]
+        pipeline = starter("azure", "check") + f"      base: HEAD\n      source: {agent.action}\n"
+        outcome = agent.run(pipeline, {"Agent.ToolsDirectory": str(tmp_path / "tools")})
+    assert (outcome.code, outcome.statuses("ubunye-check")) == (0, {}), outcome.log
+    ((cache, _),) = outcome.obeyed("Cache@2")
+    assert re.fullmatch(r'"ubunye-ci-\w+-\d+-check-" \| "\d+"', cache["key"])
+    assert not list(Path(cache["path"]).glob("*pandas*")) and list(
+        Path(cache["path"]).glob("base-*")
+    )
+
+
+def test_the_drift_starter_passes_on_what_was_published_and_fails_once_it_differs(repo):
+    def call(name):
+        (job,) = yaml.safe_load(starter("github", name))["jobs"].values()
+        (given,) = (step["with"] for step in job["steps"] if step.get("uses") == "ubunye/action@v1")
+        return repo.ci("ci", env={PREFIX + key.upper(): str(value) for key, value in given.items()})
+
+    repo.task("shop/raw/a", ORCHESTRATION={"type": "airflow", "schedule": "0 2 * * *"})
+    repo.commit()
+    assert [call("publish").code, call("drift").code] == [0, 0]
+    repo.task("shop/raw/a", ORCHESTRATION={"type": "airflow", "schedule": "0 3 * * *"})
+    drifted = call("drift")
+    assert drifted.code == 1 and "0 3 * * *" in drifted.text
+
+
+@pytest.mark.parametrize("suffix", ["", "@v1", "#v1", "@release/1", "@absent"])
+def test_a_source_is_a_url_with_or_without_a_ref(tmp_path, repo, suffix):
+    repo.commit()
+    repo.git("tag", "v1")
+    repo.git("branch", "release/1")
+    # git's own rewriting stands in for a server whose address holds a user name.
+    url = "https://ci:password@git.invalid/mirror"
+    rewrite = {"COUNT": "1", "KEY_0": f"url.{repo.root.as_uri()}.insteadOf", "VALUE_0": url}
+    env = {**os.environ, **{f"GIT_CONFIG_{key}": value for key, value in rewrite.items()}}
+    script = (ROOT / "src/ubunye_ci/platforms/fetch.sh").read_text() + 'ls "$root"; env'
+    env |= {
+        "UBUNYE_CI_SOURCE": url + suffix,
+        "scratch": str(tmp_path),
+        "GIT_ALLOW_PROTOCOL": "file",
+    }
+    done = subprocess.run(["sh", "-ec", script], env=env, capture_output=True, text=True)
+    if suffix == "@absent":
+        assert done.returncode == 2 and "The input 'source'" in done.stderr
+    else:
+        assert "ubunye-ci.yaml" in done.stdout and "UBUNYE_CI_SOURCE" not in done.stdout
+
+
+@pytest.mark.slow
+def test_by_default_gitlab_lists_but_never_runs_for_a_merge_request(tmp_path, three_tasks):
+    template = {"project": "ubunye/action", "ref": "v1", "file": "gitlab/ubunye.yml"}
+    include = [
+        {**template, "inputs": {"job-name": name, "command": name, "cache": "false"}}
+        for name in ("run", "list")
+    ]
+    with Forge() as forge:
+        instance = gitlab.Instance(tmp_path / "gitlab", three_tasks, forge)
+        outcome = instance.run(yaml.safe_dump({"include": include}), CI_MERGE_REQUEST_IID="7")
+    assert (outcome.code, list(outcome.artifacts)) == (0, ["list"]), outcome.log

@@ -60,8 +60,8 @@ INPUTS = (
     Input("deploy-target", "Names the deployment, and chooses its settings.", "--deploy-target"),
     Input("run-records", "A folder, URL or table that keeps run records.", "--run-records"),
     Input("run-records-fallback", "Used when that cannot be written.", "--run-records-fallback"),
-    Input("rerun", "Run again what is recorded as done.", "--rerun", "boolean"),
-    Input("resume", "Go on from where a failed run stopped.", "--resume", "boolean"),
+    Input("rerun", "Replace a batch that was already appended.", "--rerun", "boolean"),
+    Input("resume", "Run only what failed or was blocked last time.", "--resume", "boolean"),
     Input(
         "target",
         "airflow, databricks, spark-pipeline, prefect or dagster. Default: each task's own.",
@@ -69,8 +69,22 @@ INPUTS = (
         commands=("export",),
     ),
     Input("output", "Where exports are written, besides the result folder.", "-o"),
-    Input("group", "usecase: export one job for each use case.", "--group"),
-    Input("verify", "Fail if the checked-in exports are stale.", "--verify", "boolean"),
+    Input("group", "usecase or task: what one exported job holds.", "--group"),
+    Input(
+        "verify",
+        "Fail if the exports in output, or those checked in, are stale.",
+        "--verify",
+        "boolean",
+    ),
+    Input("update", "Rewrite the exports that are checked in.", "--update", "boolean"),
+    Input(
+        "prune", "Remove from output the jobs that are no longer exported.", "--prune", "boolean"
+    ),
+    Input("archive", "Add code.zip, the code that the tasks use.", "--archive", "boolean"),
+    Input("worker-folder", "Where workers have the working folder.", "--worker-folder"),
+    Input("install", "The git tag, git URL or wheel of ubunye-ci for workers.", "--install"),
+    Input("operator", "How Airflow starts a task: bash or kubernetes.", "--operator"),
+    Input("pod-image", "The container image of a Kubernetes pod.", "--image"),
     Input("expect-release", "Fail unless the content has this release id.", "--expect-release"),
     Input(
         "live-inputs", "Read inputs with no fixture from their source.", "--live-inputs", "boolean"
@@ -78,9 +92,12 @@ INPUTS = (
     Input("samples", "Show sample rows of data outside the repository.", "--samples", "boolean"),
     Input("secrets", "Names of environment variables to let into the sandbox.", "--secret", "list"),
     Input("folders", "Result folders, or globs.", "FOLDER", "paths", ("merge", "comment")),
-    Input("records", "The folder of run records.", "RECORDS_DIR", commands=("evidence",)),
+    Input(
+        "records", "The folder, URL or table of run records.", "RECORDS_DIR", commands=("evidence",)
+    ),
     Input("release", "The path of release.json.", "--release"),
     Input("policy", "advisory or release.", "--policy"),
+    Input("since", "Judge only attempts that began at or after this time.", "--since"),
     Input("working-directory", "The folder that the command runs in."),
     Input("python", "A Python version, such as '3.12', or an interpreter's path."),
     Input("comment", "Whether check comments on the pull request. Default: true.", kind="boolean"),

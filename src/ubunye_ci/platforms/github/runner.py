@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,6 +33,8 @@ def command(name: str, message: str, **properties: object) -> str:
         for key, value in properties.items()
         if value
     )
+    # act, and the runners built on it, take the message to begin after the last `::`.
+    message = re.sub(":(?=:)|^(?=:)", "\\g<0>\u200b", plain(message))
     return f"::{name}{pairs and ' '}{pairs}::{escaped(message)}"
 
 
