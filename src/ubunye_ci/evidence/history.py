@@ -69,10 +69,8 @@ class Touch:
     places: Places
     rows: int | None
     data_hash: str | None
-
-    @property
-    def succeeded(self) -> bool:
-        return self.run.facts.status == "success"
+    #: None where a write may have been cut short.
+    written: bool | None
 
 
 class History:
@@ -173,5 +171,6 @@ def _run(record: Record, stored: Stored) -> Run:
     for touches, side in ((run.reads, "inputs"), (run.writes, "outputs")):
         for step, dataset in record.datasets(side):
             places = datasets.spellings(dataset.kind, dataset.name, record.root)
-            touches.append(Touch(run, dataset, places, step.row_count, step.data_hash))
+            written = side == "outputs" and record.wrote(step.name)
+            touches.append(Touch(run, dataset, places, step.row_count, step.data_hash, written))
     return run

@@ -52,12 +52,18 @@ class Places(_Part):
     outputs: dict[str, list[Dataset]]
 
 
+class Batch(_Part):
+    #: By output: `written`, `not written` or `unknown`.
+    outputs: dict[str, str] = Field(default_factory=dict)
+
+
 class Environment(_Part):
     identity: dict[str, str | None] = Field(default_factory=dict)
     correlation: Correlation | None = None
     observed: Observed = Field(default_factory=Observed)
     places: Places | None = None
     run_url: str | None = None
+    batch: Batch | None = None
 
 
 class Record(_Part):
@@ -82,6 +88,13 @@ class Record(_Part):
     @property
     def root(self) -> str:
         return self.environment.places.root if self.environment.places else ""
+
+    def wrote(self, output: str) -> bool | None:
+        """A failed attempt may have written one output and not the next. None if unknown."""
+        batch = self.environment.batch
+        if batch and output in batch.outputs:
+            return {"written": True, "not written": False}.get(batch.outputs[output])
+        return self.status == "success" or None
 
     def datasets(self, side: str) -> Iterator[tuple[Step, Dataset]]:
         """Each path or table of the `inputs` or `outputs`. A query may name several."""

@@ -32,6 +32,7 @@ def entries(trace: Trace, relation: str, listed: list[Listed], limit: int | None
             "relation": relation,
             "started_at": run.started.isoformat(timespec="microseconds"),
             "place": touch.dataset.name if touch else None,
+            "written": touch.written if touch else False,
             "rows": touch.rows if touch else None,
             "data_changed": trace.changed(touch) if touch else None,
             **run.facts._asdict(),
@@ -87,7 +88,8 @@ def _describe(entry: Entry) -> Iterator[str]:
     yield joined("  ", f"{when} UTC", entry["status"], entry["task"], said("dt {}", "dt"))
     rows = "" if entry["rows"] is None else text.count(entry["rows"], "row")
     change = {True: "data changed", False: "same data", None: ""}[entry["data_changed"]]
-    yield joined(": ", entry["place"], joined(", ", rows, change))
+    state = {True: "", False: "not written", None: "may be partly written"}[entry["written"]]
+    yield joined(": ", entry["place"], state or joined(", ", rows, change) or "written")
     coordinates = entry["coordinates"] or {}
     count = next(filter(None, map(coordinates.get, _COUNTS)), None)
     job = [said("job {}", "job_id"), said("run {}", "job_run_id"), said("task {}", "task_key")]

@@ -52,9 +52,9 @@ class Trace:
             previous = None
             for touch in self._history.touching("writes", write.places[:1]):
                 if touch.places[0] == write.places[0]:
-                    known = touch.succeeded and touch.data_hash and previous
+                    known = touch.written and touch.data_hash and previous
                     self._changes[touch] = touch.data_hash != previous if known else None
-                    previous = touch.data_hash if touch.succeeded else previous
+                    previous = touch.data_hash if touch.written else previous
         return self._changes.get(write)
 
     def upstream(self) -> list[Touch]:
@@ -72,14 +72,16 @@ class Trace:
                 for write in known[read.places].seen_at(read.run.started):
                     found[write] = None
                     # A task that reads its own output would lead back through all its history.
-                    if write.run not in followed and write.run.facts.task != read.run.facts.task:
+                    own = write.run.facts.task == read.run.facts.task
+                    if not own and write.run not in followed:
                         followed.add(write.run)
                         level.append(write.run)
         return list(found)
 
     def downstream(self) -> list[Run]:
         """The runs that read the suspect data before it was replaced, and their readers in turn."""
-        level = self._suspects if self.attempts else list(self._with_same_rows())
+        suspects = self._suspects if self.attempts else self._with_same_rows()
+        level = [touch for touch in suspects if touch.written is not False]
         passed, found = {touch.run for touch in level}, []
         known: dict[Places, _Readers] = {}
         while level:
@@ -92,21 +94,17 @@ class Trace:
                     if run not in passed:
                         passed.add(run)
                         found.append(run)
-                        level += [touch for touch in run.writes if touch.succeeded]
+                        level += [touch for touch in run.writes if touch.written is not False]
         return found
 
     def _with_same_rows(self) -> Iterator[Touch]:
         """The suspects, and the writes just before each that left the very same rows."""
-        going = {touch.places[0]: touch.data_hash for touch in self._suspects if touch.succeeded}
+        going = {touch.places[0]: touch.data_hash for touch in self._suspects if touch.written}
         yield from self._suspects
         for touch in reversed(self.writes):
-            if (
-                touch.succeeded
-                and touch.data_hash
-                and going.get(touch.places[0]) == touch.data_hash
-            ):
+            if touch.written and touch.data_hash and going.get(touch.places[0]) == touch.data_hash:
                 yield touch
-            elif touch.succeeded:
+            elif touch.written:
                 going.pop(touch.places[0], None)
 
     def _load(self, touches: Iterable[Touch]) -> None:
@@ -131,21 +129,22 @@ class _Writes:
     def __init__(self, touches: Iterable[Touch]) -> None:
         self._series: dict[tuple[str, Place], list[Touch]] = {}
         for touch in sorted(touches, key=lambda touch: touch.run.ended):
-            self._series.setdefault((touch.run.facts.task, touch.places[0]), []).append(touch)
+            if touch.written is not False:
+                self._series.setdefault((touch.run.facts.task, touch.places[0]), []).append(touch)
 
     def seen_at(self, moment: datetime | None) -> list[Touch]:
-        """Each writer's last success, and any failure since, which may have left a part behind."""
+        """Each writer's last whole write, and any since that may have left a part behind."""
         found = []
         for series in self._series.values():
             end = bisect_right(series, moment, key=lambda t: t.run.ended) if moment else len(series)
             for position in reversed(range(end)):
                 found.append(series[position])
-                if series[position].succeeded:
+                if series[position].written:
                     break
         replaced = {
             place: touch.run.ended
             for touch in sorted(found, key=lambda touch: touch.run.ended)
-            if touch.succeeded and touch.dataset.replaces
+            if touch.written and touch.dataset.replaces
             for place in touch.places
         }
         return [
@@ -168,7 +167,7 @@ class _Readers:
         self._replacements = [
             touch.run
             for touch in history.touching("writes", spellings)
-            if touch.succeeded and touch.dataset.replaces and holders.intersection(touch.places)
+            if touch.written and touch.dataset.replaces and holders.intersection(touch.places)
         ]
 
     def take(self, writer: Run) -> list[Run]:
