@@ -65,7 +65,8 @@ class Appends:
         job = self.job
         held = runs.held(Path(job.folder).parents[2], job.task_id, job.lease, job.run_id)
         if lease := held.lease:
-            recover = lease._recover
+            recover, is_dead = lease._recover, lease._dead
+            lease._dead = lambda holder: is_dead(holder) or _is_zombie(holder)
             lease.named = False  # the ledger, not the engine's note, says what is finished
 
             def take_over(dead: dict[str, Any]) -> Any:
@@ -126,3 +127,14 @@ class Appends:
             # A plugin's writer may append without listing its files.
             and (note.get("claimed") or blocks.get(name, {}).get("format") == "s3")
         ]
+
+
+def _is_zombie(holder: Mapping[str, Any]) -> bool:
+    """A killed worker that nothing has reaped, as in a container, looks alive to the engine."""
+    try:
+        status = Path(f"/proc/{int(holder['pid'])}/stat").read_bytes()
+        return bool(
+            holder["host"] == runs._host() and status.rpartition(b")")[2].split()[0] == b"Z"
+        )
+    except (OSError, KeyError):
+        return False

@@ -38,6 +38,7 @@ class Table:
         self._spark, self._catalog = spark, parts[-3:-2]
         self._records = ".".join(f"`{part}`" for part in parts)
         self._ledger = f"{self._records[:-1]}_batches`"
+        self._present: set[str] = set()
 
     @property
     def lasts(self) -> bool:
@@ -75,10 +76,15 @@ class Table:
         found = self._select(self._ledger, lambda column: column.folder == folder, "name", "event")
         return [event for _, event in found]
 
+    def _exists(self, table: str) -> bool:
+        if table not in self._present and self._spark.catalog.tableExists(table):
+            self._present.add(table)
+        return table in self._present
+
     def _select(self, table: str, where: Callable[[Any], Any], *columns: str) -> list[list[str]]:
         """The first column is the row's name; a row that a retry repeated is given once."""
         with _explained():
-            if not self._spark.catalog.tableExists(table):
+            if not self._exists(table):
                 return []
             with suppress(Exception):  # serverless refuses it, and Delta has no need of it
                 self._spark.catalog.refreshTable(table)
@@ -106,7 +112,7 @@ class Table:
     def _insert(self, table: str, columns: Sequence[str], rows: list[dict[str, str]]) -> None:
         shape = ", ".join(f"`{column}` string" for column in columns)
         with _explained():
-            if not self._spark.catalog.tableExists(table):
+            if not self._exists(table):
                 from pyspark.sql.types import StringType, StructField, StructType
 
                 schema = StructType([StructField(column, StringType()) for column in columns])

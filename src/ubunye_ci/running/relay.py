@@ -25,8 +25,8 @@ def lend(shelf: Shelf) -> str:
     path = f"/{secrets.token_hex(16)}"
     handler = type("Handler", (SimpleXMLRPCRequestHandler,), {"rpc_paths": (path,)})
     server = _Server(("127.0.0.1", 0), handler, logRequests=False, allow_none=True)
-    server.register_function(shelf.put)
-    server.register_function(shelf.contents)
+    for method in ("put", "contents"):
+        server.register_function(getattr(shelf, method), method)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return f"http://127.0.0.1:{server.socket.getsockname()[1]}{path}"
 

@@ -22,7 +22,7 @@ from ubunye_ci.running.batches import Batch, short
 from ubunye_ci.running.pool import Pool
 from ubunye_ci.running.resuming import Resumption
 from ubunye_ci.running.steps import Spec
-from ubunye_ci.running.table_store import Runner
+from ubunye_ci.running.table_store import Runner, active_session
 
 _log = logging.getLogger("ubunye_ci")
 
@@ -45,7 +45,7 @@ def run_dates(
     spark, stopped = _spark(runner, selected), None
     with _concluded(run, runner, spark, run.report.findings):
         resumed = _resume(run, runner, project, selected, dates, spark) if run.resume else None
-        for date in [*dates] or [project.request.dt]:
+        for date in _each(dates, project):
             if date != project.request.dt:
                 project = project.again(replace(project.request, dt=date))
                 selected = [replace(item, task=project.tasks[item.task.id]) for item in selected]
@@ -87,6 +87,10 @@ def _concluded(
         found += [f for f in run.observer.findings if f not in concluded] + concluded
 
 
+def _each(dates: Sequence[str], project: Project) -> Sequence[str | None]:
+    return dates if dates else [project.request.dt]
+
+
 def _specs(runner: Runner, selected: Sequence[Selected]) -> dict[str, Spec]:
     tasks = runnable(selected)
     if isinstance(runner, Pool):
@@ -124,7 +128,7 @@ def _resume(
         )
     ]
     workspace, ids = _workspace(project), set()
-    for date in [*dates] or [project.request.dt]:
+    for date in _each(dates, project):
         dated = project.again(replace(project.request, dt=date)) if len(dates) > 1 else project
         ids |= {Batch(dated.tasks[task.id], run.run_key, workspace).id for task in tasks}
     resumed = Resumption(past, ids, run.plan)
@@ -154,9 +158,7 @@ def _run_date(
     attempts: dict[str, Attempt] = {}
     for item in selected:
         task, conf = item.task, spark_settings.of_task(item.task)
-        job = specs.job(
-            task, spark_settings.split(conf)[1] if on_workers and task.backend == "spark" else conf
-        )
+        job = specs.job(task, _for_session(task, conf, on_workers))
         job.lease, job.rerun = task.variables, run.rerun
         if (
             task.backend == "spark"
@@ -176,6 +178,16 @@ def _run_date(
         _refuse_without_jars(runner, attempts)
     runner.run(list(attempts.values()))
     return list(attempts.values())
+
+
+def _for_session(task: Task, conf: dict[str, str], on_workers: bool) -> dict[str, str]:
+    if on_workers:
+        return spark_settings.split(conf)[1] if task.backend == "spark" else conf
+    if not active_session():
+        return conf
+    # ubunye-ci.yaml's jars and extensions are for JVMs that we start. This one is the caller's.
+    own = {str(key): str(value) for key, value in task.engine["spark_conf"].items()}
+    return {**spark_settings.split(conf)[1], **own}
 
 
 def _own_process(task: Task) -> Spec:

@@ -36,6 +36,12 @@ class Runner(Protocol):
     def run(self, steps: Sequence[Step]) -> None: ...
 
 
+def active_session() -> Any:
+    """The Spark session that this process already has, as on Databricks; else None."""
+    sql = sys.modules.get("pyspark.sql")
+    return sql and sql.SparkSession.getActiveSession()
+
+
 def timeout() -> float:
     """For one call, which is several Spark jobs."""
     return max(10 * patience(), 120)
@@ -107,8 +113,7 @@ class Remote:
 @contextmanager
 def reach(where: str, task: Task | None = None) -> Iterator[Remote]:
     """The table, in this process's Spark session or else in one with the task's settings."""
-    sql = sys.modules.get("pyspark.sql")
-    if sql and (session := sql.SparkSession.getActiveSession()):
+    if session := active_session():
         from ubunye_ci.running.inline import Inline
 
         with Inline(spark=session) as inline:

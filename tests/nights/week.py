@@ -1,0 +1,109 @@
+"""A project that appends to a lake outside its checkout, run on one fresh checkout after another."""
+
+import copy
+import itertools
+import json
+import shlex
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pyarrow.parquet
+from support.repos import target
+
+LOAD = "shop/load/orders"
+# Variables make the task fail, wait for its rivals, or die with its runner once a file has landed.
+FAULTS = """
+import glob, os, time
+from ubunye.core import runs
+
+def die(paths):
+    os.kill(os.getppid(), 9)
+    os.kill(os.getpid(), 9)
+
+if os.environ.get("DIE"):
+    runs.all_landed = die
+"""
+BODY = """
+if meeting := os.environ.get("MEET"):
+    open(f"{meeting}.{os.getpid()}", "w").close()
+    for _ in range(12_000):
+        if len(glob.glob(f"{meeting}.*")) >= int(os.environ["RIVALS"]):
+            break
+        time.sleep(0.01)
+if (day := os.environ.get("FAIL_ON")) and day in str(self.config["CONFIG"]["transform"]):
+    raise RuntimeError("a bad night")
+print("transform ran")
+"""
+DATED = {"transform": {"params": {"day": "{{ dt | default('') }}"}}}
+
+
+def count(folder):
+    return sum(pyarrow.parquet.read_metadata(f).num_rows for f in folder.glob("**/part-*.parquet"))
+
+
+class Week:
+    def __init__(self, repo, store=None, env=None):
+        self.repo, self.home = repo, repo.root.parent
+        self.lake, self.store = self.home / "lake", store or str(self.home / "store")
+        self.env = {"UBUNYE_RUN_RECORDS": self.store, **(env or {})}
+        self._numbers = itertools.count()
+        self.task()
+
+    def task(self, reads="data/orders.csv", body="", **outputs):
+        outputs = outputs or {"result": target(str(self.lake), "append")}
+        body = f"{BODY}\n{body}\nreturn dict.fromkeys({[*outputs]}, frame)"
+        self.repo.task(LOAD, reads, header=FAULTS, body=body, CONFIG={**DATED, "outputs": outputs})
+
+    def checkout(self):
+        fresh = copy.copy(self.repo)
+        fresh.root = shutil.copytree(self.repo.root, self.home / f"runner-{next(self._numbers)}")
+        return fresh
+
+    def run(self, *arguments, on=None, **env):
+        return (on or self.checkout()).ci("run", *arguments, env={**self.env, **env})
+
+    def race(self, rivals, *arguments):
+        env = {**self.env, "MEET": str(self.home / "met"), "RIVALS": str(rivals)}
+        runners = [self.checkout() for _ in range(rivals)]
+        started = [runner.start("run", *arguments, env=env) for runner in runners]
+        return [runner.finish(process) for runner, process in zip(runners, started, strict=True)]
+
+    def settle(self, failed, flag):
+        """Type the command that a failed run printed."""
+        report = getattr(failed, "report", failed)
+        lines = [line for f in report["findings"] for line in (f["snippet"] or "").splitlines()]
+        (words,) = [words for words in map(shlex.split, lines) if flag in words]
+        return self.repo.ci(*words[1:], env=self.env)
+
+    def count(self):
+        return count(self.lake)
+
+
+class Service:
+    """A REST destination on loopback, from which rows cannot be taken back."""
+
+    def __init__(self):
+        self.rows, self.status, self.on_rows = [], 200, lambda: None
+        service = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                sent = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                if service.status == 200:
+                    service.rows += sent["records"]
+                    service.on_rows()
+                self.send_response_only(service.status)
+                self.end_headers()
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server.handle_error = lambda *_: None
+        self.output = {"format": "rest_api", "url": f"http://127.0.0.1:{self._server.server_port}"}
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
