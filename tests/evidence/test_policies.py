@@ -233,7 +233,7 @@ def test_no_value_anywhere_in_a_record_crashes_or_passes_once_its_digest_is_stal
         join.add(stores.parse("a.json", json.dumps(record, indent=2).encode(), digest.encode()))
         evidence = join.evidence(Redactor())
         assert (evidence.status == "passed") == (record == whole)
-        assert Evidence.model_validate_json(evidence.text()) == evidence
+        assert Evidence.model_validate_json(evidence.model_dump_json()) == evidence
         projected = [openlineage.runs(evidence), otlp.request(evidence.attempts, {})]
         assert json.dumps(projected, allow_nan=False) and prometheus.text(evidence).encode()
 

@@ -57,7 +57,9 @@ def test_no_secret_is_sent_to_a_collector(repo):
         repo.task("shop/raw/rest", {"format": "rest_api", "url": collector.url, "headers": headers})
         env = {
             **collector.variables,
-            "GITLAB_CI": "true", "CI_PIPELINE_ID": "4", "CI_JOB_TOKEN": secrets["token"],
+            "GITLAB_CI": "true",
+            "CI_PIPELINE_ID": "4",
+            "CI_JOB_TOKEN": secrets["token"],
             "CI_JOB_NAME": f"load: [{secrets['environment']}]",
             "DB_PASSWORD": secrets["environment"],
             "HELD": secrets["reference"],
@@ -68,6 +70,7 @@ def test_no_secret_is_sent_to_a_collector(repo):
     assert len(collector.bodies("/api/v1/lineage")) == 10 and collector.bodies("/v1/metrics")
     sent = b"".join(body for *_, body in collector.requests).decode()
     sent += "".join(path.read_text() for path in (result.out / "evidence").iterdir())
+    sent += "".join(path.read_text() for path in (result.out / "records").rglob("*.json"))
     assert "ValueError" in sent
     for value in secrets.values():
         for form in (value, quote(value, safe=""), base64.b64encode(value.encode()).decode()):

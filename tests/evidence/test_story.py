@@ -10,7 +10,7 @@ from support.airflow import Airflow
 
 pytestmark = pytest.mark.slow
 
-TASK, DAG = "shop/model/priced", "ubunye_shop_model_priced"
+TASK, DAG = "shop/model/priced", "ubunye_shop__model__priced"
 WORKFLOW = """
 name: Deploy
 on: push

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.repos import target
 
+from ubunye_ci.evidence.folder_search import FolderSearch
 from ubunye_ci.evidence.history import History
 from ubunye_ci.evidence.tracing import Trace
 from ubunye_ci.records import stores
@@ -44,7 +45,11 @@ def chain(repo):
 
 
 def traced(repo, store, subject):
-    return Trace(History(partial(stores.read, str(store))), subject, repo.root)
+    """As a folder is searched, once it is seen to agree with the search of other stores."""
+    searches = FolderSearch(str(store), None), partial(stores.read, str(store))
+    one, other = (Trace(History(search), subject, repo.root) for search in searches)
+    assert [write.run.facts for write in one.writes] == [write.run.facts for write in other.writes]
+    return one
 
 
 def minutes(runs):
@@ -196,6 +201,8 @@ def test_tracing_agrees_with_following_the_rows_through_a_simulated_lake(repo):
 def test_nothing_found_fails_with_a_hint_and_damage_is_told(repo, store, ran, chain):
     ran(made.TASK, 0)
     (store / "cut.json").write_text('{"outputs": "lake/priced')
+    with (store / "huge.json").open("wb") as file:
+        file.truncate(2**36)
     result = repo.ci("trace", "priced", "--run-records", store)
     assert result.code == 1
     assert "Did you mean 'lake/priced'?" in result.text and "cut.json" in result.text
@@ -215,6 +222,7 @@ def test_hostile_text_and_secrets_do_not_reach_the_log(repo, store, ran, chain):
         )
         assert result.code == 0 and "forged line" in result.stdout
         assert not any(
-            text in result.text for text in ("canary", "\x1b", "\nforged", "##[error]no", "##vso[task.complete")
+            text in result.text
+            for text in ("canary", "\x1b", "\nforged", "##[error]no", "##vso[task.complete")
         )
     assert "changed after its digest" in result.stdout

@@ -62,7 +62,7 @@ def command(
             # Collecting would walk every run that is kept, again and again, and free nothing.
             gc.disable()
             stack.callback(gc.enable)
-            history = History(partial(_all, [_search(where, stack) for where in wheres]))
+            history = History(partial(_all, [_search(where, subject, stack) for where in wheres]))
             trace = Trace(history, subject, Path.cwd())
             own = answer.of_runs(trace.attempts) or answer.of_writes(trace.writes)
             lists = {"write": ("Attempts" if trace.attempts else "Writes", own)}
@@ -126,10 +126,14 @@ def _default_stores() -> list[str]:
     return [given.run_records]
 
 
-def _search(where: str, stack: ExitStack) -> Search:
+def _search(where: str, subject: str, stack: ExitStack) -> Search:
+    from ubunye_ci.evidence.folder_search import FolderSearch
+    from ubunye_ci.evidence.tracing import identifier_in
     from ubunye_ci.records import stores
 
     if not stores.is_table(where):
+        if Path(folder := stores.resolve(where, Path.cwd())).is_dir():
+            return FolderSearch(folder, identifier_in(subject))
         return partial(stores.read, where)
     from ubunye_ci.records.shelves import StoreError
     from ubunye_ci.running import table_store

@@ -50,7 +50,8 @@ def _counted(
 def _declared() -> Position | None:
     if not (key := _variable("UBUNYE_RUN_KEY")):
         return None
-    return _counted("orchestrator", {"run_key": key}, "attempt", _variable("UBUNYE_ATTEMPT"))
+    count, url = _variable("UBUNYE_ATTEMPT"), _variable("UBUNYE_RUN_URL")
+    return _counted("orchestrator", {"run_key": key}, "attempt", count, url)
 
 
 def _databricks() -> Position | None:

@@ -11,7 +11,7 @@ from ubunye_ci.engine.redaction import Redactor
 from ubunye_ci.errors import Failure
 from ubunye_ci.evidence import lineage_names, rules
 from ubunye_ci.evidence.model import Attempt, Data, Evidence, Policy
-from ubunye_ci.evidence.record import Damaged, Record, parse
+from ubunye_ci.evidence.record import MAX_RECORD_BYTES, Damaged, Record, parse
 from ubunye_ci.evidence.release import Release
 from ubunye_ci.evidence.rules import Problem
 from ubunye_ci.files import digest
@@ -19,7 +19,7 @@ from ubunye_ci.records.stores import Stored
 from ubunye_ci.report import text
 from ubunye_ci.report.model import Finding
 
-MAX_ATTEMPTS, MAX_RECORD_BYTES = 20_000, 16 * 2**20
+MAX_ATTEMPTS = 20_000
 _RECORD_NAME = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.json$")
 _IDS = ("correlation_id", "pack_id", "release_id", "deployment_id")
 # Programs match on these, and a short secret may happen to occur within a digest or a time.

@@ -76,7 +76,7 @@ class Observer:
                 correlation_id="",
                 task=task.id,
                 platform=position.platform,
-                coordinates={**position.run, **position.retry, **date},
+                coordinates={**self._coordinates, **date},
                 pack_id=pack.pack_id if pack else None,
                 release_id=self.release_id,
                 deployment_id=known.deployment_id if known else None,
@@ -109,6 +109,14 @@ class Observer:
     @cached_property
     def _position(self) -> attempt_key.Position | None:
         return attempt_key.position()
+
+    @cached_property
+    def _coordinates(self) -> dict[str, str]:
+        """Masked before they are hashed, as a matrix job's name holds its variables' values."""
+        assert self._position
+        redactor = Redactor()
+        redactor.learn(dict(os.environ))
+        return dict(redactor.data({**self._position.run, **self._position.retry}))
 
     def _without_release(self, problem: str) -> None:
         self._problem = problem

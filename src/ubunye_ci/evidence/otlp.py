@@ -22,15 +22,15 @@ def request(attempts: Sequence[Attempt], resource: Mapping[str, str]) -> dict[st
     """An ExportMetricsServiceRequest."""
     points: dict[str, list[dict[str, Any]]] = {name: [] for name in _METRICS}
     for attempt in attempts:
-        points["ubunye.attempt.status"].append(_point(attempt, {"asInt": "1"}))
+        point = _point(attempt)
+        points["ubunye.attempt.status"].append({**point, "asInt": "1"})
         if attempt.seconds is not None:
-            points["ubunye.attempt.duration"].append(_point(attempt, {"asDouble": attempt.seconds}))
+            points["ubunye.attempt.duration"].append({**point, "asDouble": attempt.seconds})
         for direction, side in (("input", attempt.inputs), ("output", attempt.outputs)):
-            for data in side:
-                if data.rows is not None:
-                    which = {"ubunye.direction": direction, "ubunye.block": data.block}
-                    point = _point(attempt, {"asInt": str(data.rows)}, which)
-                    points["ubunye.attempt.rows"].append(point)
+            for data in (data for data in side if data.rows is not None):
+                which = _listed({"ubunye.direction": direction, "ubunye.block": data.block})
+                rows = {"attributes": point["attributes"] + which, "asInt": str(data.rows)}
+                points["ubunye.attempt.rows"].append({**point, **rows})
     metrics = [
         {"name": name, "unit": unit, "description": about, "gauge": {"dataPoints": points[name]}}
         for name, (unit, about) in _METRICS.items()
@@ -44,9 +44,7 @@ def request(attempts: Sequence[Attempt], resource: Mapping[str, str]) -> dict[st
     }
 
 
-def _point(
-    attempt: Attempt, value: dict[str, Any], more: Mapping[str, str] | None = None
-) -> dict[str, Any]:
+def _point(attempt: Attempt) -> dict[str, Any]:
     ids = {"pack_id", "release_id", "deployment_id"}
     known = attempt.correlation.model_dump(include=ids) if attempt.correlation else {}
     attributes = {
@@ -57,13 +55,11 @@ def _point(
         "ubunye.run_id": attempt.run_id,
         "k8s.pod.uid": attempt.pod_uid,
         "vcs.ref.head.revision": attempt.identity.get("git_commit"),
-        **(more or {}),
     }
     return {
         "attributes": _listed(attributes),
         "startTimeUnixNano": _nanoseconds(attempt.started_at),
         "timeUnixNano": _nanoseconds(attempt.ended_at or attempt.started_at),
-        **value,
     }
 
 

@@ -28,7 +28,7 @@ class _Collector(NamedTuple):
 def write(evidence: Evidence, folder: Path, redactor: Redactor) -> None:
     events = (json.dumps(event) + "\n" for run in openlineage.runs(evidence) for event in run)
     metrics = otlp.request(evidence.attempts, _resource(redactor))
-    write_whole(folder / "evidence.json", evidence.text())
+    write_whole(folder / "evidence.json", evidence.model_dump_json(indent=2) + "\n")
     write_whole(folder / "openlineage.jsonl", "".join(events))
     write_whole(folder / "metrics.otlp.json", json.dumps(metrics) + "\n")
     write_whole(folder / "metrics.prom", prometheus.text(evidence))

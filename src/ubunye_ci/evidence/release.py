@@ -32,9 +32,6 @@ class Document(BaseModel):
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True, defer_build=True)
 
-    def text(self) -> str:
-        return json.dumps(self.model_dump(), indent=2) + "\n"
-
 
 class Pack(Document):
     pack_id: str = Field(description="The digest of `files`.")
@@ -63,6 +60,10 @@ class Release(Document):
         made = self.model_copy(update={"target": target, "mode": mode, "exports": exports})
         made.deployment_id = made._deployment_id()
         return made
+
+    def text(self) -> str:
+        # Unlike pydantic's encoder, this one keeps a file name that is not UTF-8.
+        return json.dumps(self.model_dump(), indent=2) + "\n"
 
     def forged(self) -> list[str]:
         """The ids that do not recompute from what the file lists."""

@@ -16,6 +16,12 @@ from ubunye_ci.project.places import ANY, Place
 _ID = re.compile(r"(?:sha256:)?([0-9a-f]{8}[0-9a-f-]*)")
 
 
+def identifier_in(subject: str) -> str | None:
+    """The start of a correlation id or run id, if the typed text may be one."""
+    found = _ID.fullmatch(subject.lower())
+    return found[1] if found else None
+
+
 def places_of(subject: str, workdir: Path) -> Places:
     """Everything that the typed text may name."""
     root = (git.find_root(workdir) or workdir).resolve()
@@ -34,11 +40,11 @@ class Trace:
     def __init__(self, history: History, subject: str, workdir: Path) -> None:
         self._history = history
         self._changes: dict[Touch, bool | None] = {}
-        wanted, named = _ID.fullmatch(subject.lower()), places_of(subject, workdir)
+        wanted, named = identifier_in(subject), places_of(subject, workdir)
         texts = [text for place in named for text in mentions(place)]
-        history.load([subject, *texts, *([wanted[1]] if wanted else [])])
+        history.load([subject, *texts, *([wanted] if wanted else [])])
         #: Set when the subject is a correlation id or a run id.
-        self.attempts = [r for r in history.runs.values() if wanted and _is(r, wanted[1])]
+        self.attempts = [r for r in history.runs.values() if wanted and _is(r, wanted)]
         if self.attempts:
             self.writes = self._suspects = [touch for run in self.attempts for touch in run.writes]
             self._load(self.writes)
