@@ -8,6 +8,7 @@ from unittest import mock
 
 from ubunye_ci.engine.redaction import Redactor
 from ubunye_ci.evidence import release
+from ubunye_ci.evidence.folder_search import FolderSearch
 from ubunye_ci.evidence.joining import Join
 from ubunye_ci.evidence.observer import Observer
 from ubunye_ci.identity import collect_identity
@@ -86,7 +87,7 @@ def keep(store, kept, finished=True):
 
 def judged(store, release_file, policy="release", redactor=None, **more):
     join = Join(release.read(release_file), policy, **more)
-    for stored in stores.read(str(store)):
+    for stored in FolderSearch(str(store), None)(()):
         join.add(stored)
     return join.evidence(redactor or Redactor())
 

@@ -104,7 +104,8 @@ def cut_record(site):
 
 def huge_record(site):
     site.keep(site.record())
-    site.keep(site.record(error="x" * 2**24))
+    with site.keep(site.record()).open("ab") as file:
+        file.truncate(2**36)
 
 
 def altered_release(site):

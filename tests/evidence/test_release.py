@@ -120,3 +120,14 @@ def test_a_huge_release_is_refused_unread(tmp_path):
         file.truncate(2**36)
     with pytest.raises(Failure, match="over 64 MiB"):
         release.read(tmp_path / "release.json")
+
+
+def test_export_ships_the_release_that_check_reviewed_and_no_other(repo):
+    repo.task(made.TASK)
+    repo.task(OTHER)
+    repo.commit()
+    reviewed = repo.ci("check", "--base", "HEAD").report["release_id"]
+    export = ["export", "airflow", "-t", "priced", "-m", "PROD", "--expect-release", reviewed]
+    assert release.read(repo.ci(*export).out / "exports/release.json").release_id == reviewed
+    repo.task(OTHER, body="frame = frame.head(1)")
+    assert repo.ci(*export).code == 1

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from evidence import made
 from evidence.collector import Collector
+from records import s3
 from support.repos import source, target
 
 
@@ -37,6 +38,7 @@ def test_an_absent_release_and_a_stalled_collector_only_warn(repo):
     assert (result.code, len(repo.rows("lake/priced"))) == (0, 3)
     assert {"release-unread", "collector-failed"} <= set(result.rules)
     assert evidence_of(result)["attempts"][0]["problems"] == ["release-missing"]
+    assert "lake/priced: 3 rows" in repo.ci("trace", "lake/priced").stdout
 
 
 def test_no_secret_is_sent_to_a_collector(repo):
@@ -91,3 +93,19 @@ def test_the_command_that_trace_prints_rebuilds_what_read_the_bad_data(repo):
     result = repo.ci(*shlex.split(shown.splitlines()[-1])[1:])
     assert result.statuses == {"shop/model/it's $(priced)": "passed", "shop/mart/totals": "passed"}
     assert [row["cents"] for row in repo.rows("lake/totals")] == [100, 250, 40]
+
+
+def test_both_commands_read_a_bucket_with_its_deploy_targets_settings(repo):
+    repo.task(made.TASK)
+    with s3.moto() as port, s3.Bucket(port) as bucket:
+        endpoint = {"AWS_ENDPOINT_URL_S3": bucket.env["AWS_ENDPOINT_URL"]}
+        repo.settings(deploy_targets={"prod": {"run_records": bucket.url, "environment": endpoint}})
+        env = {**bucket.env, "AWS_ENDPOINT_URL": bucket.env["AWS_ENDPOINT_URL"] + "/elsewhere"}
+        given = ["--release", made.deploy(repo), "--deploy-target", "prod"]
+        assert repo.ci("run", *given, env={**env, **made.airflow()}).code == 0
+        assert evidence_of(repo.ci("evidence", bucket.url, *given, env=env))["fully_correlated"]
+        traced = repo.ci("trace", "lake/priced", *given[2:], "--json", env=env)
+        assert [entry["rows"] for entry in json.loads(traced.stdout)] == [3]
+        bucket.fault = lambda method, path: 403
+        refused = repo.ci("evidence", bucket.url, *given, "--policy", "advisory", env=env)
+    assert (refused.code, "cannot be read" in refused.text) == (1, True)

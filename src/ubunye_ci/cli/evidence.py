@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,6 +32,8 @@ _COLLECTOR_SECONDS = 30
 )
 @flags.text("--expect-release", metavar="ID", help="Fail unless the release has this id.")
 @flags.text("--since", metavar="TIME", help="Only attempts that began at or after this time.")
+@flags.text("--deploy-target", metavar="NAME", help="Reach the store with this target's settings.")
+@flags.texts("--requirements", metavar="FILE", help="What the store's URL needs, such as gcsfs.")
 @flags.out
 def command(
     records: str | None,
@@ -38,17 +41,17 @@ def command(
     policy: Policy,
     expect_release: str | None,
     since: str | None,
+    deploy_target: str | None,
+    requirements: tuple[str, ...],
     out: str | None,
 ) -> int:
     """Join the run records in a folder, URL or table to a release, and judge them."""
-    from ubunye_ci.cli import session
+    from ubunye_ci.cli import searching, session
     from ubunye_ci.evidence import projections
     from ubunye_ci.evidence.joining import Join
     from ubunye_ci.evidence.release import read
-    from ubunye_ci.records import stores
 
     def work(call: Session) -> None:
-        call.redactor.learn(records)
         call.identify(None)
         if not records:
             raise UsageError("RECORDS_DIR is empty. Name the folder, URL or table of run records.")
@@ -59,14 +62,11 @@ def command(
             )
         folder, released = call.out / "evidence", read(Path(release))
         join = Join(released, policy, _moment(since) if since else None)
-        if stores.is_table(records):
-            from ubunye_ci.running import table_store
-
-            found = table_store.read(records)
-        else:
-            found = stores.read(records)
-        for stored in found:
-            join.add(stored)
+        with ExitStack() as stack:
+            for stored in searching.Opener(call, stack, deploy_target, requirements).open(records)(
+                ()
+            ):
+                join.add(stored)
         evidence = join.evidence(call.redactor, expect_release)
         _report(call, evidence, released)
         projections.write(evidence, folder, call.redactor)

@@ -37,6 +37,8 @@ _SHOWN = 20
     metavar="N",
     help=f"The newest N of each list. Default: {_SHOWN}, or all with --json.",
 )
+@flags.text("--deploy-target", metavar="NAME", help="Reach the store with this target's settings.")
+@flags.texts("--requirements", metavar="FILE", help="What the store's URL needs, such as gcsfs.")
 @click.option("--json", "as_json", is_flag=True, help="Print one array.")
 def command(
     subject: str | None,
@@ -44,25 +46,30 @@ def command(
     upstream: bool,
     downstream: bool,
     limit: int | None,
+    deploy_target: str | None,
+    requirements: tuple[str, ...],
     as_json: bool,
 ) -> int:
     """List the runs that wrote a table or path, newest first. A correlation id works too."""
-    from ubunye_ci.cli import session
+    from ubunye_ci.cli import searching, session
     from ubunye_ci.evidence import trace_answer as answer
     from ubunye_ci.evidence.history import History
-    from ubunye_ci.evidence.tracing import Trace
+    from ubunye_ci.evidence.tracing import Trace, identifier_in
     from ubunye_ci.report import text
 
     def work(call: Session) -> None:
         if not subject:
             raise UsageError("Name a table, a path or a correlation id.")
-        wheres = list(run_records) or _default_stores()
-        call.redactor.learn([subject, *wheres])
+        call.redactor.learn(subject)
         with ExitStack() as stack:
             # Collecting would walk every run that is kept, again and again, and free nothing.
             gc.disable()
             stack.callback(gc.enable)
-            history = History(partial(_all, [_search(where, subject, stack) for where in wheres]))
+            opener = searching.Opener(call, stack, deploy_target, requirements)
+            searches = [
+                opener.open(w, identifier_in(subject)) for w in run_records or opener.usual()
+            ]
+            history = History(partial(_all, searches))
             trace = Trace(history, subject, Path.cwd())
             own = answer.of_runs(trace.attempts) or answer.of_writes(trace.writes)
             lists = {"write": ("Attempts" if trace.attempts else "Writes", own)}
@@ -71,7 +78,7 @@ def command(
             readers = trace.downstream() if downstream else []
             if downstream:
                 lists["downstream"] = "Downstream writes", answer.of_runs(readers)
-            commands = answer.rebuilds(readers, wheres[0])
+            commands = answer.rebuilds(readers, next(iter(run_records), None))
             rebuild = {run.facts.record: line for line, runs in commands.items() for run in runs}
             entries, lines = [], list[str]()
             for relation, (title, listed) in lists.items():
@@ -112,42 +119,6 @@ def _conclude(call: Session, history: History, trace: Trace, subject: str) -> No
             f"No record in the store wrote or is named '{subject}'.{text.line(hint)} "
             "Give a path as the config spells it, from the folder that the tasks run in."
         )
-
-
-def _default_stores() -> list[str]:
-    from ubunye_ci.identity import job_settings
-
-    given = job_settings({})
-    if not given.run_records:
-        raise UsageError(
-            "Name the record store with --run-records or UBUNYE_RUN_RECORDS. "
-            "Where none is set, `run` keeps records in DIR/.ubunye/lineage."
-        )
-    return [given.run_records]
-
-
-def _search(where: str, subject: str, stack: ExitStack) -> Search:
-    from ubunye_ci.evidence.folder_search import FolderSearch
-    from ubunye_ci.evidence.tracing import identifier_in
-    from ubunye_ci.records import stores
-
-    if not stores.is_table(where):
-        if Path(folder := stores.resolve(where, Path.cwd())).is_dir():
-            return FolderSearch(folder, identifier_in(subject))
-        return partial(stores.read, where)
-    from ubunye_ci.records.shelves import StoreError
-    from ubunye_ci.running import table_store
-
-    # One Spark session serves every step of the trace.
-    table = stack.enter_context(table_store.reach(where))
-
-    def search(texts: Sequence[str]) -> Iterator[Stored]:
-        try:
-            yield from table.records(texts)
-        except StoreError as error:
-            raise Failure(f"The record store {where} cannot be read: {error}.") from error
-
-    return search
 
 
 def _all(searches: Sequence[Search], texts: Sequence[str]) -> Iterator[Stored]:

@@ -22,8 +22,8 @@ class FolderSearch:
         self._first: list[str] = []
         wanted = identifier and identifier.encode()
         for folder, inner, names in os.walk(root, onerror=lambda e: self._first.append(e.filename)):
-            inner[:] = [name for name in inner if name != ".batches"]
-            for path in (f"{folder}/{name}" for name in names if name.endswith(".json")):
+            inner[:] = sorted(name for name in inner if name != ".batches")
+            for path in (f"{folder}/{name}" for name in sorted(names) if name.endswith(".json")):
                 content = _read(path)
                 if not content or (wanted and wanted in content):
                     self._first.append(path)
@@ -35,13 +35,17 @@ class FolderSearch:
         for gist in list(filter(stores.matcher(texts), self._files)):
             paths += self._files.pop(gist)
         for path in paths:
-            name, digest = path[len(self._root) + 1 :], _read(f"{path[:-5]}.sha256")
-            yield stores.parse(name, _read(path) or b"", digest)
+            name = path[len(self._root) + 1 :]
+            if (content := _read(path)) is None:
+                yield stores.Stored(name, b"", {}, None, "it cannot be opened")
+            else:
+                yield stores.parse(name, content, _read(f"{path[:-5]}.sha256"))
 
 
 def _read(path: str) -> bytes | None:
+    """A huge file is read just far enough to show that it is over the limit."""
     with suppress(OSError), open(path, "rb", buffering=0) as file:
-        return file.read(min(os.fstat(file.fileno()).st_size, MAX_RECORD_BYTES))
+        return file.read(min(os.fstat(file.fileno()).st_size, MAX_RECORD_BYTES + 1))
     return None
 
 

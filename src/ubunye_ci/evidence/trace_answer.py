@@ -41,7 +41,7 @@ def entries(trace: Trace, relation: str, listed: list[Listed], limit: int | None
     ]
 
 
-def rebuilds(runs: Iterable[Run], store: str) -> dict[str, list[Run]]:
+def rebuilds(runs: Iterable[Run], store: str | None) -> dict[str, list[Run]]:
     """One command for the runs that had the same settings; the earliest date comes first."""
     groups: dict[tuple[str, ...], list[Run]] = {}
     for run in sorted(runs, key=lambda run: (run.facts.dt or "", run.started)):
@@ -51,6 +51,7 @@ def rebuilds(runs: Iterable[Run], store: str) -> dict[str, list[Run]]:
             "mode": facts.mode,
             "backend": run.backend,
             "deploy-target": facts.deploy_target,
+            "run-records": store,
         }
         flags = [f"--{name}={value}" for name, value in given.items() if value]
         flags += [
@@ -62,7 +63,7 @@ def rebuilds(runs: Iterable[Run], store: str) -> dict[str, list[Run]]:
     commands = {}
     for settings, own in groups.items():
         tasks = [f"--task={task}" for task in dict.fromkeys(run.facts.task for run in own)]
-        words = ["ubunye-ci", "run", *tasks, *settings, f"--run-records={store}", "--rerun"]
+        words = ["ubunye-ci", "run", *tasks, *settings, "--rerun"]
         commands[shlex.join(words)] = own
     return commands
 
