@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 
-from support.tools import program
+from support.tools import debian_package, program
 
 FLAGS = [
     "--headless",
@@ -72,10 +72,8 @@ class Page:
 @contextmanager
 def browser(profile):
     root = os.geteuid() == 0
-    if root and not shutil.which("chromium") and shutil.which("apt-get"):
-        apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
-        subprocess.run([*apt, "update"], check=True)
-        subprocess.run([*apt, "install", "-y", "--no-install-recommends", "chromium"], check=True)
+    if not shutil.which("chromium"):
+        debian_package("chromium")
     # Chromium talks on descriptors 3 and 4, and as root starts only without its own sandbox.
     command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"]
     command += [program("chromium"), *FLAGS, f"--user-data-dir={profile}"]

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
-
 from support.tools import ROOT
 
 ORDERS = "order_id,region,cents\n1,north,100\n2,south,250\n3,north,40\n"

@@ -17,6 +17,7 @@ COMMANDS = {
     "check": "Show what a change does to the data and the exports.",
     "export": "Write tasks as jobs for an orchestrator.",
     "list": "Print the selected tasks, and why.",
+    "fixture": "Capture a task's live input as a fixture for `check`.",
     "evidence": "Join run records to a release and judge them.",
     "trace": "Find the runs, deploys and commits that wrote a table.",
     "settle": "Record whether an interrupted append was written.",

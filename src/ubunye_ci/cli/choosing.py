@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timezone
 from itertools import chain
 from pathlib import Path
@@ -14,7 +14,7 @@ from ubunye_ci.errors import Failure, UsageError
 from ubunye_ci.identity import job_settings
 from ubunye_ci.installer import requirements
 from ubunye_ci.project import changes, dates, loading, selection
-from ubunye_ci.project.git import Git
+from ubunye_ci.project.git import Git, credentials
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.selection import Selected, Selector
@@ -34,7 +34,8 @@ class Choice:
     selected: list[Selected]
     #: Each dt asked for; the project is rendered for the first.
     dates: list[str]
-    selector: Selector
+    #: The selected tasks that the change deletes.
+    removed: list[str]
     #: Set when the selection came from a change.
     impact: Impact | None = None
 
@@ -52,11 +53,14 @@ def choose(session: Session, options: Options, *, backfill: bool = False) -> Cho
     session.identify(next(iter(project.tasks.values())).folder, options.deploy_target)
     configs = tuple(Path(config).absolute() for config in options.configs)
     selector = Selector(options.usecases, options.packages, options.tasks, configs)
-    names = selector.names(project)
-    chosen = {name: Selected(project.tasks[name]) for name in names}
-    impact = _impact(session, options, project)
+    change = _change(session, options, project)
+    if session.report.command == "check" and not days:
+        project = _on_date_of(project, change.base if change else "HEAD")
+    impact = Impact(project, change) if change else None
+    names = selector.names(project, also=impact.removed if impact else ())
+    chosen = {name: Selected(project.tasks[name]) for name in names if name in project.tasks}
     if impact:
-        reached = selection.with_downstream(project, impact.changed())
+        reached = impact.reached()
         kept = {name: reached[name] for name in names if name in reached}
         chosen = {**chosen, **kept} if options.everything else kept
     order = project.graph.order(chosen)
@@ -66,18 +70,30 @@ def choose(session: Session, options: Options, *, backfill: bool = False) -> Cho
         part = selection.shard(sets, *shard)
         order = [name for name in order if name in part]
     session.platform.offer_tasks(order, len(sets))
-    return Choice(project, [chosen[name] for name in order], days, selector, impact)
+    removed = [name for name in names if name not in project.tasks and (not shard or shard[0] == 1)]
+    return Choice(project, [chosen[name] for name in order], days, removed, impact)
 
 
 def learn(session: Session, project: Project) -> None:
     """Tell the session a project's secrets, and the paths that the result folder must spare."""
+    session.redactor.add(credentials(project.root))
     for task in project.tasks.values():
         task.teach(session.redactor)
         used = chain(*task.reads.values(), *task.writes.values())
         session.inputs += [task.folder, *(place.path for place in used if place.kind == "local")]
 
 
-def _impact(session: Session, options: Options, project: Project) -> Impact | None:
+def _on_date_of(project: Project, commit: str) -> Project:
+    """The project with a commit's date as dt, so that checking a change twice gives one answer."""
+    if not any(
+        "dt" in t.rendered.variables and not t.variables["dt"] for t in project.tasks.values()
+    ):
+        return project
+    day = Git(project.root).answer("show", "--no-patch", "--format=%cs", commit)
+    return project.again(replace(project.request, dt=day or str(date.today())))
+
+
+def _change(session: Session, options: Options, project: Project) -> changes.Change | None:
     command = session.report.command
     if options.changed and options.everything:
         raise UsageError("--changed and --all contradict each other. Pass one.")
@@ -99,7 +115,7 @@ def _impact(session: Session, options: Options, project: Project) -> Impact | No
         return None
     session.report.base_commit = change.base
     session.report.head_commit = session.platform.facts.head_commit or git.commit("HEAD")
-    return Impact(project, change)
+    return change
 
 
 def _request(session: Session, options: Options) -> tuple[Request, list[str]]:

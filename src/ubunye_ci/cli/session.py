@@ -98,7 +98,7 @@ def conduct(
     session.redactor.add(platform.secrets)
     session.redactor.learn(dict(os.environ))
     code = _attempt(session, work)
-    session.report.seconds = round(time.monotonic() - started, 3)
+    session.report.seconds = session.report.seconds or round(time.monotonic() - started, 3)
     if writes_result:
         code = _attempt(session, _write) or code
     session.report.decide()

@@ -68,9 +68,7 @@ class Execution:
 
     def _run(self, make_backend: Callable[[], Any]) -> None:
         job = self.job
-        config = configs.validate(job.config, job.orchestration).model_dump(
-            mode="json"
-        )
+        config = configs.validate(job.config, job.orchestration).model_dump(mode="json")
         self.record["config_hash"] = records.hash_config(config)
         if ignored := ignored_transform_message(config["CONFIG"].get("transform")):
             print(ignored, file=sys.stderr)

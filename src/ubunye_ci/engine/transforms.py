@@ -32,3 +32,20 @@ def load_class(folder: Path) -> Any:
             "transformations.py defines no Task. Add a subclass of ubunye.core.interfaces.Task."
         )
     return min(leaves, key=inspect.isabstract)
+
+
+class Sample:
+    """Stands in for a task: each output is the first rows of the input with its name."""
+
+    def __init__(self, rows: int) -> None:
+        self._rows = rows
+
+    def setup(self) -> None:
+        """There is nothing to prepare."""
+
+    def transform(self, sources: dict[str, Any]) -> dict[str, Any]:
+        import narwhals
+
+        return {
+            name: narwhals.from_native(frame).head(self._rows) for name, frame in sources.items()
+        }

@@ -12,7 +12,7 @@ from ubunye_ci.files import digest
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[\s=]*(.+)")
 _LOCAL = re.compile(r"(?:(?:-e|--editable)[\s=]*|[\w.-]+\s*@\s*)?(?:file:(?://)?)?([^\[;]+)")
 # A comma also separates the bounds of one specifier, and extras within brackets.
-_SEPARATOR = re.compile(r"\n|,(?=\s*[\w./])(?![^\[\n]*\])")
+_SEPARATOR = re.compile(r"\n|,(?=\s*[\w./-])(?![^\[\n]*\])")
 _FILE_ENDINGS = (".txt", ".in", ".lock", "pyproject.toml")
 _BUILD_OUTPUT = {"build", "dist", "node_modules", "__pycache__"}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ubunye_ci.errors import Failure, UsageError, did_you_mean
 from ubunye_ci.platforms.base import Facts
@@ -24,13 +24,15 @@ class Change:
     base: str
     #: Added, edited and deleted files, relative to the repository. A rename is two of them.
     paths: frozenset[str]
+    _contents: dict[str, bytes | None] = field(default_factory=dict)
 
     def before(self, path: str) -> bytes | None:
         """A file's content in the base."""
-        try:
-            return self.git.run("cat-file", "blob", f"{self.base}:{path}")
-        except Failure:
-            return None
+        if path not in self._contents:
+            # One call for all the YAML of a change, since a change may touch every task.
+            wanted = {path, *(name for name in self.paths if name.endswith((".yaml", ".yml")))}
+            self._contents.update(self.git.contents(self.base, wanted - self._contents.keys()))
+        return self._contents[path]
 
 
 def find(git: Git, named: str | None, facts: Facts) -> Change:

@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from urllib.parse import unquote
 
 from ubunye_ci.errors import Failure
 
 
 def find_root(start: Path) -> Path | None:
     return next((path for path in (start, *start.parents) if (path / ".git").exists()), None)
+
+
+def credentials(root: Path) -> list[str]:
+    """The tokens that a CI's checkout leaves in the repository's config, where tasks can read."""
+    try:
+        text = (root / ".git/config").read_text(errors="replace")
+    except OSError:
+        return []
+    found = re.findall(
+        r"(?i)https?://(?:[^/\s:@]*:([^/\s]+)|([^/\s:@]{20,}))@|authorization: *\w+ +([^\s\"]+)",
+        text,
+    )
+    return [
+        form for groups in found for value in groups if value for form in (value, unquote(value))
+    ]
 
 
 class Git:
@@ -63,6 +80,21 @@ class Git:
     def paths(self, *arguments: str, feed: bytes = b"", allow: tuple[int, ...] = (0,)) -> list[str]:
         listing = self.run(arguments[0], "-z", *arguments[1:], feed=feed, allow=allow)
         return [os.fsdecode(name) for name in listing.split(b"\0") if name]
+
+    def contents(self, commit: str, names: Collection[str]) -> dict[str, bytes | None]:
+        """These files as a commit has them, with None for those that it does not."""
+        found: dict[str, bytes | None] = dict.fromkeys(names)
+        blobs = {}
+        for entry in self.paths("ls-tree", "-r", commit):
+            about, _, name = entry.partition("\t")
+            if name in found and about.split()[1] == "blob":
+                blobs[name] = about.split()[2]
+        stream = io.BytesIO(
+            self.run("cat-file", "--batch", feed="\n".join(blobs.values()).encode())
+        )
+        for name in blobs:
+            found[name] = stream.read(int(stream.readline().split()[2]) + 1)[:-1]
+        return found
 
     def commit(self, name: str) -> str | None:
         return self.answer(

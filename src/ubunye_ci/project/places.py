@@ -182,16 +182,18 @@ def tables_in(query: str) -> list[tuple[str, ...]]:
     blanks = list(dict.fromkeys(UNKNOWN.findall(query)))
     text = UNKNOWN.sub(lambda found: f"blank{blanks.index(found[0])}_", query)
     try:
+        scopes = traverse_scope(sqlglot.parse_one(text, dialect="databricks"))
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        scopes = []
+    if scopes:
         found = [
             tuple(part.name for part in table.parts)
-            for scope in traverse_scope(sqlglot.parse_one(text, dialect="databricks"))
+            for scope in scopes
             for table in scope.tables
             if table.name
             and (table.db or table.name.lower() not in map(str.lower, scope.cte_sources))
         ]
-    except (sqlglot.errors.SqlglotError, RecursionError):
-        found = []
-    if not found:
+    else:
         # Spark knows syntax that sqlglot does not, and a missed edge would mean stale data.
         plain = re.sub(r"(?is)'[^']*'|--[^\n]*|/\*.*?\*/|\bextract\s*\([^()]*\)", " ", text)
         names = re.findall(r"(?i)\b(?:from|join|table)\s+((?:`[^`]*`|[\w.])+)(?![\w.(])", plain)

@@ -76,15 +76,6 @@ class Selected:
         )
 
 
-def with_downstream(project: Project, changed: dict[str, str]) -> dict[str, Selected]:
-    """The changed tasks, each with its reason, and all that they feed."""
-    tasks = project.tasks
-    chosen = {name: Selected(tasks[name], "changed", reason) for name, reason in changed.items()}
-    for name, feeder in project.graph.below(changed).items():
-        chosen[name] = Selected(tasks[name], "downstream", f"reads from {feeder}")
-    return chosen
-
-
 def groups(project: Project, names: Collection[str]) -> list[list[str]]:
     """The tasks in sets that share no data: each can run on a machine of its own."""
     leader = {name: name for name in names}

@@ -30,18 +30,24 @@ def seconds(value: object) -> float:
 
 
 class Spark(Section):
-    master: str | None = Field(None, description="A master URL, or an sc:// Spark Connect address.")
-    conf: Values = Field({}, description="Spark settings. A task's own `spark_conf` wins.")
-    packages: Names = Field([], description="Maven coordinates, such as Delta's.")
-    repositories: Names = Field([], description="Maven repositories to look in as well.")
-    jars: Names = Field([], description="Jar files or URLs.")
+    master: str | None = Field(
+        default=None, description="A master URL, or an sc:// Spark Connect address."
+    )
+    conf: Values = Field(default={}, description="Spark settings. A task's own `spark_conf` wins.")
+    packages: Names = Field(default=[], description="Maven coordinates, such as Delta's.")
+    repositories: Names = Field(default=[], description="Maven repositories to look in as well.")
+    jars: Names = Field(default=[], description="Jar files or URLs.")
 
 
 class Fixture(Section):
     path: str = Field(description="A file or folder, relative to ubunye-ci.yaml.")
-    file_format: Annotated[str, AnyCase] | None = Field(None, description="Default: by its ending.")
-    options: Values = Field({}, description="Read options, as in a task's input.")
-    ddl: str | None = Field(None, description="Column types, such as `id INT, name STRING`.")
+    file_format: Annotated[str, AnyCase] | None = Field(
+        default=None, description="Default: by its ending."
+    )
+    options: Values = Field(default={}, description="Read options, as in a task's input.")
+    ddl: str | None = Field(
+        default=None, description="Column types, such as `id INT, name STRING`."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -52,54 +58,72 @@ class Fixture(Section):
 class TaskSettings(Section):
     """What can be set for all tasks, per deploy target, and per task."""
 
-    backend: Annotated[str, AnyCase] | None = Field(None, description="spark or pandas.")
-    mode: str | None = Field(None, description="The profile to run. Default: DEV.")
-    variables: Values = Field({}, description="Template variables, as from --var.")
-    environment: Values = Field({}, description="Environment variables, where not already set.")
-    requirements: Names = Field([], description="Requirement files or specifiers.")
-    import_paths: Names = Field([], description="Folders that tasks import from.")
+    backend: Annotated[str, AnyCase] | None = Field(default=None, description="spark or pandas.")
+    mode: str | None = Field(default=None, description="The profile to run. Default: DEV.")
+    variables: Values = Field(default={}, description="Template variables, as from --var.")
+    environment: Values = Field(
+        default={}, description="Environment variables, where not already set."
+    )
+    requirements: Names = Field(default=[], description="Requirement files or specifiers.")
+    import_paths: Names = Field(default=[], description="Folders that tasks import from.")
     spark: Spark = Spark()
     timeout: (
         Annotated[float, BeforeValidator(seconds, json_schema_input_type=float | str)] | None
-    ) = Field(None, description="How long one task may run: 90s, 15m, 2h.")
-    upstream: Names = Field([], description="Tasks to run first, where paths do not show it.")
-    watch: Names = Field([], description="More files, by glob, whose change is the task's.")
-    side_effects: bool = Field(False, description="The task is exported with no retries.")
-    fixtures: dict[str, Fixture] = Field({}, description="Stand-ins, by input or table name.")
-    keys: dict[str, Names] = Field({}, description="The columns that identify a row, by output.")
-    ignore_columns: Names = Field([], description="Columns that the data diff leaves out.")
-    tolerance: float | None = Field(None, ge=0, description="Float differences to pass over.")
-    waiver: str | None = Field(None, description="Why the task may stay unchecked.")
+    ) = Field(default=None, description="How long one task may run: 90s, 15m, 2h.")
+    upstream: Names = Field(
+        default=[], description="Tasks to run first, where paths do not show it."
+    )
+    watch: Names = Field(default=[], description="More files, by glob, whose change is the task's.")
+    side_effects: bool = Field(default=False, description="The task is exported with no retries.")
+    fixtures: dict[str, Fixture] = Field(
+        default={}, description="Stand-ins, by input or table name."
+    )
+    keys: dict[str, Names] = Field(
+        default={}, description="The columns that identify a row, by output."
+    )
+    ignore_columns: Names = Field(default=[], description="Columns that the data diff leaves out.")
+    tolerance: float | None = Field(
+        default=None, ge=0, description="Float differences to pass over."
+    )
+    waiver: str | None = Field(default=None, description="Why the task may stay unchecked.")
 
 
 class Layer(TaskSettings):
-    run_records: str | None = Field(None, description="A folder, URL or table for run records.")
-    run_records_fallback: str | None = Field(None, description="Used when that cannot be written.")
-    tasks: dict[str, TaskSettings] = Field({}, description="Settings by task name, id or glob.")
+    run_records: str | None = Field(
+        default=None, description="A folder, URL or table for run records."
+    )
+    run_records_fallback: str | None = Field(
+        default=None, description="Used when that cannot be written."
+    )
+    tasks: dict[str, TaskSettings] = Field(
+        default={}, description="Settings by task name, id or glob."
+    )
 
 
 class Sandbox(Section):
     variables: Values = Field(
-        {}, description="Template variables; {{ scratch }} is the side's folder."
+        default={}, description="Template variables; {{ scratch }} is the side's folder."
     )
     environment: Values = Field(
-        {}, description="Environment variables; they may use {{ scratch }}."
+        default={}, description="Environment variables; they may use {{ scratch }}."
     )
     live_inputs: bool = Field(
-        False, description="Read inputs that have no fixture from their source."
+        default=False, description="Read inputs that have no fixture from their source."
     )
-    secrets: Names = Field([], description="Environment variables to let into the sandbox.")
+    secrets: Names = Field(default=[], description="Environment variables to let into the sandbox.")
     samples: bool = Field(
-        False, description="Show sample rows of data that is not in the repository."
+        default=False, description="Show sample rows of data that is not in the repository."
     )
 
 
 class Settings(Layer):
-    deploy_targets: dict[str, Layer] = Field({}, description="Settings for --deploy-target NAME.")
+    deploy_targets: dict[str, Layer] = Field(
+        default={}, description="Settings for --deploy-target NAME."
+    )
     exports: ExportSettings = ExportSettings()
     sandbox: Sandbox = Sandbox()
     rules: dict[str, Annotated[Literal["error", "warning", "note", "off"], AnyCase]] = Field(
-        {}, description="The severity of `check` rules, by name."
+        default={}, description="The severity of `check` rules, by name."
     )
 
 

@@ -193,16 +193,23 @@ class Task:
         return {name: places.of_block(block, context) for name, block in self.blocks(side).items()}
 
 
-def load(folder: Path, path: str, request: Request, file: SettingsFile) -> Task:
-    """Never raises for a task's own faults: they become its `problems`."""
+def load(
+    folder: Path, path: str, request: Request, file: SettingsFile, content: bytes | None = None
+) -> Task:
+    """Never raises for a task's own faults: they become its `problems`.
+
+    `content` stands in for config.yaml, to see the task as another commit has it.
+    """
     target = file.target(request.deploy_target, required=not request.target_is_implied)
     settings = file.for_task(task_id(folder), target)
     mode = request.mode or settings.mode or DEFAULT_MODE
     task = Task(folder, path, request, file, settings, target, mode)
     try:
-        _require_files(folder)
         name = f"{path}/{CONFIG}".removeprefix("./")
-        task.document = yaml_file.parse(yaml_file.read(folder / CONFIG, name), name)
+        if content is None:
+            _require_files(folder)
+            content = yaml_file.read(folder / CONFIG, name)
+        task.document = yaml_file.parse(content, name)
         raw = {key: value for key, value in task.document.data.items() if key != "ORCHESTRATION"}
     except Failure as failure:
         problem = task.finding("invalid-config", str(failure))

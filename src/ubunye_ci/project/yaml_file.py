@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -71,6 +71,7 @@ def read(path: Path, name: str) -> bytes:
         raise Failure(f"{name} cannot be read: {error.strerror}.", file=name) from error
 
 
+@lru_cache(maxsize=4096)  # `check` and backfills load the same configs several times
 def parse(content: bytes, name: str, loader: type[yaml.CSafeLoader] = yaml.CSafeLoader) -> Document:
     if len(content) > MAX_BYTES:
         raise Failure(

@@ -9,7 +9,7 @@ import shutil
 import signal
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -82,7 +82,13 @@ class Pool:
             if agenda.left:
                 self._wait()
 
-    def warm(self, spec: Spec) -> Process:
+    def prepare(self, specs: Iterable[Spec]) -> None:
+        """Start workers for the first of these specs now, while the caller does other work."""
+        for spec in list(dict.fromkeys(specs))[: self._jobs]:
+            if not spec.holds_metastore and all(worker.spec != spec for worker in self._workers):
+                self._start(spec)
+
+    def _start(self, spec: Spec) -> Process:
         worker = Process(spec, self._events, self._scratch / str(next(self._numbers)))
         self._workers.append(worker)
         return worker
@@ -105,7 +111,7 @@ class Pool:
             elif spec in self._unfit:
                 self._end(step, self._unfit[spec])
             else:
-                (idle.get(spec) or self.warm(spec)).give(step, work)
+                (idle.get(spec) or self._start(spec)).give(step, work)
 
     def _may_start(self, spec: Spec) -> bool:
         """Whether to start another worker now, having told idle ones in the way to stop."""
@@ -188,7 +194,7 @@ class Pool:
             outcome, (code, outcome.log) = worker.partial, value
             outcome.faults, outcome.interrupted = (
                 [worker.fault or _death(code)],
-                worker.ready or self.cancelled,
+                worker.ready or self.cancelled or not worker.fault,
             )
             if not worker.ready and worker.step and worker.fault:
                 self._unfit[worker.spec] = outcome
@@ -207,7 +213,7 @@ class Pool:
             worker.give(step, more)
         else:
             assert step.spec
-            self.warm(step.spec).give(step, more)
+            self._start(step.spec).give(step, more)
 
 
 def _death(code: int) -> Fault:

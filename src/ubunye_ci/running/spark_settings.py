@@ -104,6 +104,7 @@ def with_defaults(
                 for n in (
                     "PYSPARK_SUBMIT_ARGS",
                     "SPARK_SUBMIT_OPTS",
+                    "JDK_JAVA_OPTIONS",
                     "JAVA_TOOL_OPTIONS",
                     "_JAVA_OPTIONS",
                 )

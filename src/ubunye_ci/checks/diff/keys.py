@@ -1,4 +1,4 @@
-"""Whether an output can be merged on its keys."""
+"""Whether an output has the columns that its writer is told to use."""
 
 from __future__ import annotations
 
@@ -9,6 +9,11 @@ from ubunye_ci.checks.diff.database import database
 from ubunye_ci.checks.diff.tables import load, surplus_rows
 from ubunye_ci.errors import did_you_mean
 from ubunye_ci.report.text import count
+
+
+def column_names(files: Sequence[Path]) -> list[str]:
+    with database() as db:
+        return list(load(db, "files", files).fields)
 
 
 def key_problem(files: Sequence[Path], key: Sequence[str]) -> str | None:

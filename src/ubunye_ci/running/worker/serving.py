@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from ubunye_ci import identity
 from ubunye_ci.engine import backends, execution, faults
 from ubunye_ci.engine.execution import Execution, Tell
 from ubunye_ci.engine.job import Job, Outcome
@@ -26,9 +27,13 @@ class Server:
     def __init__(self, spec: dict[str, Any], tell: Tell) -> None:
         self._tell = tell
         self._host: Any = None
+        self._spoilt = False
         isolation.keep_bytecode_out_of_the_checkout()
-        backends.warm(spec["backend"])
+        if spec["backend"]:  # a worker without one only imports transforms
+            backends.warm(spec["backend"])
         execution.warm()
+        # A provider that came with the requirements is here, but not in the command's environment.
+        self._identifies = identity.has_plugins()
         if spec["backend"] == "spark":
             from ubunye_ci.running.worker import spark
 
@@ -53,7 +58,7 @@ class Server:
         left = [
             t for t in set(threading.enumerate()) - threads if not t.daemon or _runs_user_code(t)
         ]
-        reusable = not left and (not self._host or self._host.reusable)
+        reusable = not (left or self._spoilt) and (not self._host or self._host.reusable)
         return {
             "outcome": {**vars(outcome), "faults": list(map(vars, outcome.faults))},
             "reusable": reusable,
@@ -68,6 +73,11 @@ class Server:
         if host := self._host:
             attempt.after_import, attempt.order_free = lambda: host.ship(job), host.order_free
         outcome = attempt.run(lambda: backends.create(job, session))
+        if self._identifies and outcome.record:
+            outcome.record["environment"]["identity"] = identity.collect_identity(
+                task_dir=job.folder
+            ).as_dict()
+        self._spoilt |= isinstance(attempt.error, MemoryError)  # libraries do not recover from it
         if attempt.error:
             faults.print_trace(attempt.error)
         return outcome

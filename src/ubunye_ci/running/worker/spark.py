@@ -39,7 +39,11 @@ class Host:
     def __init__(self, conf: dict[str, str], scratch: Path) -> None:
         self._scratch = scratch
         self._builder = SparkSession.builder.appName("ubunye-ci")
-        for key, value in {_TIME_ZONE: "UTC", **conf}.items():
+        # UTC, as in the engine, unless the launcher was told otherwise.
+        zone = (
+            {} if _TIME_ZONE in os.environ.get("PYSPARK_SUBMIT_ARGS", "") else {_TIME_ZONE: "UTC"}
+        )
+        for key, value in {**zone, **conf}.items():
             self._builder = self._builder.config(key, value)
         self.session: Any = None
 

@@ -1,0 +1,1 @@
+"""`check`: what a change does, found without touching a real output."""

@@ -1,0 +1,81 @@
+"""Capturing the first rows of a live input as a fixture."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from ubunye_ci.checks import fixtures
+from ubunye_ci.engine.job import Job, Outcome
+from ubunye_ci.errors import UsageError, did_you_mean
+from ubunye_ci.files import write_whole
+from ubunye_ci.project.loading import Project
+from ubunye_ci.project.packs import FIXTURES, Packs
+from ubunye_ci.project.tasks import Task
+from ubunye_ci.running import spark_settings, specs
+from ubunye_ci.running.steps import Step
+
+
+def sources(
+    project: Project, task: Task, names: Collection[str]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each fixture's name with the block that reads it: for the named inputs, or all that need one."""
+    blocks, packs = task.blocks("inputs"), Packs(project)
+    for name in names:
+        if name not in blocks:
+            hint = did_you_mean(name, blocks) or f" It has: {', '.join(blocks)}."
+            raise UsageError(f"{task.id} has no input '{name}'.{hint}")
+    for name, block in blocks.items():
+        read = task.reads[name]
+        served = [
+            p
+            for p in read
+            if packs.data(p) or any(w != task.id for w, _ in project.graph.writers.overlapping(p))
+        ]
+        if name not in names and (names or (read and served == read)):
+            continue
+        if block.get("format") == "binary":
+            raise UsageError(
+                f"'{name}' reads whole files. Copy a few into {task.path}/{FIXTURES}/{name}/."
+            )
+        if block.get("sql") and block["format"] != "jdbc" and all(p.kind == "table" for p in read):
+            # Its tables, not its result, so that the query itself is checked.
+            wanted = read if names else [place for place in read if place not in served]
+            yield from (
+                (p.text, {"format": "hive", "sql": f"SELECT * FROM {p.text}"}) for p in wanted
+            )
+        else:
+            yield name, block
+
+
+class Capture(Step):
+    def __init__(self, task: Task, name: str, block: dict[str, Any], rows: int) -> None:
+        self.task, self._block, self._rows = task, block, rows
+        self.title, self.spec = name, specs.for_run([task])[task.id]
+        self.path = task.folder / FIXTURES / f"{fixtures.file_stem(name)}.parquet"
+        self.outcome = Outcome()
+
+    def begin(self) -> Job:
+        self._folder = Path(tempfile.mkdtemp(prefix="ubunye-ci-"))
+        job = specs.job(self.task, spark_settings.split(spark_settings.of_task(self.task))[1])
+        target = {
+            "format": "s3",
+            "path": (self._folder / "rows").as_uri(),
+            "file_format": "parquet",
+            "mode": "overwrite",
+        }
+        job.config["CONFIG"] = {"inputs": {"rows": self._block}, "outputs": {"rows": target}}
+        job.sample_rows = self._rows
+        return job
+
+    def end(self, outcome: Outcome) -> None:
+        self.outcome, self.passed = outcome, not outcome.faults
+        # A limit leaves Spark one partition, so there is one file.
+        written = next(self._folder.glob("rows/[!._]*.parquet"), None)
+        self.passed = self.passed and written is not None
+        if self.passed and written:
+            write_whole(self.path, written.read_bytes())
+        shutil.rmtree(self._folder, ignore_errors=True)

@@ -1,0 +1,245 @@
+"""One check, from the selection to the report."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from ubunye_ci.checks import copies, results, rules, static
+from ubunye_ci.checks.sandbox import Access, Side
+from ubunye_ci.checks.trial import Trial
+from ubunye_ci.checks.trials import Trials
+from ubunye_ci.engine.redaction import Redactor
+from ubunye_ci.errors import Failure
+from ubunye_ci.evidence import release
+from ubunye_ci.exports import review
+from ubunye_ci.files import write_whole
+from ubunye_ci.installer import environments
+from ubunye_ci.platforms.base import Platform
+from ubunye_ci.project.impact import Impact
+from ubunye_ci.project.loading import Project
+from ubunye_ci.project.packs import Packs
+from ubunye_ci.project.selection import Selected
+from ubunye_ci.project.tasks import Task
+from ubunye_ci.report.model import Finding, Output, Report, TaskResult
+from ubunye_ci.running.pool import Pool
+from ubunye_ci.running.progress import Progress
+
+
+@dataclass
+class Check:
+    project: Project
+    selected: Sequence[Selected]
+    removed: Collection[str]
+    #: None when there is no base.
+    impact: Impact | None
+    #: What the caller granted; the base's settings may add to it.
+    granted: Access
+    report: Report
+    redactor: Redactor
+    platform: Platform
+    out: Path
+    jobs: int | None = None
+
+    def run(self) -> None:
+        project, impact, report = self.project, self.impact, self.report
+        rules.require_known(project, review.RULES)
+        self._packs = impact.packs if impact else Packs(project)
+        self._results = {item.task.id: item.result(project, "unchecked") for item in self.selected}
+        try:
+            self._read_configs()
+            if self._results or self.removed:
+                with tempfile.TemporaryDirectory(
+                    prefix="ubunye-ci-check-", ignore_cleanup_errors=True
+                ) as folder:
+                    self._use_sandbox(Path(folder).resolve())
+            else:
+                report.findings += review.review(None, project, ()).findings
+            report.release_id = release.build(project, self._packs).release_id
+        finally:
+            report.tasks = list(self._results.values())
+            report.findings = rules.apply_severities(project, report.findings)
+
+    def _read_configs(self) -> None:
+        project, impact, found = self.project, self.impact, self.report.findings
+        for task in (item.task for item in self.selected):
+            if not task.problems:
+                found += static.of_task(project, task)
+            if impact:
+                found += static.orphans(project, impact, task)
+                before = impact.earlier.get(task.id)
+                if before and not (before.problems or task.problems):
+                    found += static.output_changes(before, task)
+        if impact:
+            found += static.settings_changes(project, impact)
+
+    def _use_sandbox(self, folder: Path) -> None:
+        project, impact = self.project, self.impact
+        access = self._access()
+        head = Side("head", folder, project, access, self.redactor)
+        base = Side("base", folder, project, access, self.redactor) if impact else None
+        affected = {*impact.reached(), *impact.removed} if impact else set()
+        with ThreadPoolExecutor() as background:
+            copying = (
+                impact
+                and base
+                and background.submit(
+                    copies.of_commit, impact.change.git, impact.change.base, base.root
+                )
+            )
+            copies.of_files(project.root, self._packs.under("."), head.root)
+            wanted = [name for name in self._results if name in head.project.tasks]
+            if copying:
+                copying.result()
+            trials = Trials(head, base, affected, wanted)
+            with (
+                Progress(self.platform, len(trials.head)) as progress,
+                Pool(self.jobs, progress.tick) as pool,
+            ):
+                pool.prepare(
+                    t.spec for t in (*trials.head.values(), *trials.base.values()) if t.spec
+                )
+                ready = (
+                    background.submit(environments.activate, "diff")
+                    if any(t.spec and not t.only_imports for t in trials.head.values())
+                    else None
+                )
+                self._review_exports(None if trials.base_failure or not base else base.project)
+                trials.run(pool)
+                self._settle(trials, progress)
+                if ready and not pool.cancelled:
+                    ready.result()
+                    self._compare(trials, pool, access)
+        self._list_removed()
+
+    def _access(self) -> Access:
+        granted, impact = self.granted, self.impact
+        before = (
+            [impact.settings_before(item.task).values.sandbox for item in self.selected]
+            if impact
+            else []
+        )
+        if not before:
+            return granted
+        return Access(
+            granted.live_inputs or all(each.live_inputs for each in before),
+            granted.secrets | frozenset.intersection(*(frozenset(each.secrets) for each in before)),
+            granted.samples or all(each.samples for each in before),
+        )
+
+    def _review_exports(self, base: Project | None) -> None:
+        reviewed = review.review(base, self.project, [*self._results, *self.removed])
+        self.report.findings += reviewed.findings
+        self._export_changes = reviewed.changes
+        for name, content in reviewed.files.items():
+            write_whole(self.out / "exports" / name, content)
+        for name, result in self._results.items():
+            result.export_changes = reviewed.changes.get(name, [])
+            result.exports = [f"exports/{file}" for file in reviewed.by_task.get(name, [])]
+
+    def _settle(self, trials: Trials, progress: Progress) -> None:
+        listed = {}
+        for name, trial in trials.head.items():
+            result = self._results.get(name)
+            if result is None:
+                fed = [n for n, t in trials.head.items() if name in t.sources] or ["the base"]
+                result = Selected(self.project.tasks[name], "upstream", f"feeds {fed[0]}").result(
+                    self.project, "unchecked"
+                )
+            listed[name] = result
+            found = results.settle(trial, result, self.redactor)
+            if result.why != "upstream" or result.status == "failed":
+                self.report.findings += found
+            log = results.keep(trial, result, self.out, self.redactor, self.report.identity)
+            text = "\n".join(filter(None, [log.rstrip(), self.redactor.text(result.reason or "")]))
+            progress.finished(f"{name}: {result.status}", text, failed=result.status == "failed")
+        for name in self._results.keys() - listed.keys():
+            message = "The task is not in the sandbox's copy of the repository. Is it a link to a folder outside?"
+            self.report.findings.append(
+                rules.finding("unchecked", self.project.tasks[name], message)
+            )
+        self._results = {**listed, **self._results}
+
+    def _compare(self, trials: Trials, pool: Pool, access: Access) -> None:
+        from ubunye_ci.checks import comparing
+
+        impact, found, comparisons = self.impact, self.report.findings, {}
+        for name, head in trials.head.items():
+            if not head.passed or self._results[name].why == "upstream":
+                continue
+            base, task = trials.base.get(name), self.project.tasks[name]
+            if not impact or head.is_shared or trials.base_failure or (base and not base.passed):
+                found += [*comparing.write_problems(head), *self._why_no_base(trials, base, task)]
+                continue
+            tracked = not (head.reads_live_data or (base and base.reads_live_data))
+            comparisons[name] = comparing.Comparison(
+                base, head, access.samples or tracked, impact.edited(task)
+            )
+            found += _hidden_by_fixtures(base, head, impact.earlier.get(name), task)
+        again = trials.repeat(
+            pool, [name for name, each in comparisons.items() if each.differing()]
+        )
+        for name, each in comparisons.items() if not pool.cancelled else ():
+            try:
+                self._results[name].diffs, judged = each.judge(again)
+            except Failure as failure:
+                judged = [
+                    rules.finding(
+                        "unchecked", each.head.task, f"The outputs could not be compared: {failure}"
+                    )
+                ]
+            found += judged
+
+    def _why_no_base(self, trials: Trials, base: Trial | None, task: Task) -> Iterator[Finding]:
+        why = trials.base_failure
+        if base:
+            while base.blocked_by:
+                base = base.blocked_by
+            faults = results.faults(base, self.redactor)
+            why = f"{base.task.id}: {faults[0].message if faults else 'an input has no fixture there'}"
+        if why:
+            rule = "not-comparable" if base and base.only_imports else "base-fails"
+            yield rules.finding(
+                rule, task, f"The base does not run, so there is nothing to compare with. {why}"
+            )
+
+    def _list_removed(self) -> None:
+        for name in self.removed:
+            assert self.impact
+            task = self.impact.removed[name]
+            self._results[name] = TaskResult(
+                id=name,
+                path=task.path,
+                status="removed",
+                why="changed",
+                detail="the task was deleted",
+                outputs=[
+                    Output(name=output, location=task.location(output)) for output in task.writes
+                ],
+                export_changes=self._export_changes.get(name, []),
+            )
+            places = ", ".join(map(task.location, task.writes)) or "its outputs"
+            message = f"{name} is removed, and no longer writes {places}."
+            self.report.findings.append(
+                Finding(rule="task-removed", severity="note", message=message, task=name)
+            )
+
+
+def _hidden_by_fixtures(
+    base: Trial | None, head: Trial, before: Task | None, task: Task
+) -> Iterator[Finding]:
+    """An edit to an input changes nothing in the sandbox when one fixture serves both sides."""
+    for name, feed in head.wiring.inputs.items() if base and before else ():
+        assert before
+        if feed.is_fixture and before.blocks("inputs").get(name) not in (
+            None,
+            task.blocks("inputs").get(name),
+        ):
+            message = (
+                f"The input '{name}' was edited, but a fixture "
+                "stands in for it, so the diff cannot show that."
+            )
+            yield rules.finding("input-not-compared", task, message, "CONFIG", "inputs", name)

@@ -1,0 +1,40 @@
+"""Scratch copies of the repository, so that nothing a task does reaches the checkout."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from ubunye_ci.project.git import Git
+
+_SUBMODULE = "160000"
+
+
+def of_files(root: Path, names: Iterable[str], copy: Path) -> None:
+    """The working tree's files, uncommitted edits included."""
+    made = set()
+    for name in names:
+        source, target = os.path.join(root, name), os.path.join(copy, name)
+        if os.path.isfile(source):
+            if (folder := os.path.dirname(target)) not in made:
+                os.makedirs(folder, exist_ok=True)
+                made.add(folder)
+            shutil.copy(source, target)
+
+
+def of_commit(git: Git, commit: str, copy: Path) -> None:
+    """A commit's files, through an index of their own: the repository's is not touched."""
+    copy.mkdir(parents=True, exist_ok=True)
+    own = {"GIT_INDEX_FILE": f"{copy}.index", "GIT_WORK_TREE": str(copy)}
+    git.run("-c", "core.sparseCheckout=false", "read-tree", commit, variables=own)
+    git.run("checkout-index", "--all", "--force", f"--prefix={copy.as_posix()}/", variables=own)
+    os.remove(f"{copy}.index")
+    if (copy / ".gitmodules").exists():
+        for entry in git.paths("ls-tree", "-r", commit):
+            about, _, name = entry.partition("\t")
+            mode, _, pinned = about.split()
+            inner = Git(git.root / name)
+            if mode == _SUBMODULE and (inner.root / ".git").exists() and inner.commit(pinned):
+                of_commit(inner, pinned, copy / name)

@@ -1,0 +1,102 @@
+"""Files that stand in for inputs from outside the repository."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ubunye_ci.errors import did_you_mean
+from ubunye_ci.files import portable
+from ubunye_ci.project.packs import FIXTURES
+from ubunye_ci.project.settings import Fixture
+from ubunye_ci.project.tasks import Task
+
+_FORMATS = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".json": "json",
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".parquet": "parquet",
+}
+
+
+def file_stem(name: str) -> str:
+    """What the fixture of an input or table is called in a task's fixtures folder."""
+    return portable(name.replace("`", "").replace("/", "_"))
+
+
+def find(task: Task, names: Iterable[str], original: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The input block that reads the first fixture with one of these names, if there is one."""
+    named = {key.lower(): (key, value) for key, value in task.settings.fixtures.items()}
+    folder = task.folder / FIXTURES
+    beside = sorted(folder.iterdir()) if folder.is_dir() else []
+    for name in names:
+        if entry := named.get(name.lower().replace("`", "")):
+            return _block(_existing(task, entry[1]), entry[1], original)
+        for path in beside:
+            stem = path.stem if path.suffix.lower() in _FORMATS else path.name
+            if stem.lower() == file_stem(name).lower():
+                return _block(path, Fixture(path=path.name), original)
+    return None
+
+
+def _existing(task: Task, fixture: Fixture) -> Path:
+    file = task.settings_file
+    path = (file.folder / fixture.path).resolve()
+    if not path.exists():
+        beside = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
+        raise file.error(
+            f"the fixture {fixture.path} of {task.id} is not there, "
+            f"or git ignores it.{did_you_mean(path.name, beside)}",
+            "tasks",
+        )
+    return path
+
+
+def _block(path: Path, fixture: Fixture, original: Mapping[str, Any]) -> dict[str, Any]:
+    if original.get("format") == "binary":
+        return {**original, "path": str(path)}
+    first = (
+        path
+        if path.is_file()
+        else next((p for p in sorted(path.rglob("[!._]*")) if p.is_file()), path)
+    )
+    file_format = fixture.file_format or _FORMATS.get(first.suffix.lower(), "parquet")
+    block: dict[str, Any] = {"format": "s3", "path": str(path), "file_format": file_format}
+    options: dict[str, Any] = (
+        {"header": "true", "inferSchema": "true", "escape": '"', "multiLine": "true"}
+        if file_format == "csv"
+        else {}
+    )
+    if original.get("format") == "s3" and original.get("file_format") == file_format:
+        # A sample of the real file is read as the real file is.
+        options, block["schema"] = dict(original.get("options") or {}), original.get("schema")
+    if first.is_file() and file_format in ("csv", "json"):
+        with first.open("rb") as file:
+            start = file.read(65536).decode("utf-8-sig", errors="replace").lstrip()
+        if file_format == "csv":
+            options = _with_separator(options, start.partition("\n")[0])
+        elif re.match(r"\[|\{\s*\n", start):
+            options["multiLine"] = "true"
+    given = {key.lower().replace("delimiter", "sep") for key in fixture.options}
+    options = {
+        k: v for k, v in options.items() if k.lower().replace("delimiter", "sep") not in given
+    }
+    return {
+        **block,
+        "options": {**options, **fixture.options},
+        "schema": fixture.ddl or block.get("schema"),
+    }
+
+
+def _with_separator(options: dict[str, Any], header: str) -> dict[str, Any]:
+    """A spreadsheet saves with semicolons in much of the world; that is not one wide column."""
+    names = [key for key in options if key.lower() in ("sep", "delimiter")]
+    bare = re.sub(r'"[^"]*"', "", header)
+    if names and options[names[0]] in bare:
+        return options
+    separator = max(",;\t|", key=bare.count)
+    return {**{k: v for k, v in options.items() if k not in names}, "sep": separator}

@@ -1,0 +1,126 @@
+"""From a head trial to its line in the report."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from ubunye_ci.checks import fixtures
+from ubunye_ci.checks.rules import finding
+from ubunye_ci.checks.trial import Trial
+from ubunye_ci.engine import records
+from ubunye_ci.engine.redaction import Redactor
+from ubunye_ci.files import portable, write_whole
+from ubunye_ci.project import tasks
+from ubunye_ci.project.packs import FIXTURES
+from ubunye_ci.records import stores
+from ubunye_ci.report.model import Finding, TaskResult
+from ubunye_ci.running import findings, logs
+
+
+def faults(trial: Trial, redactor: Redactor) -> list[Finding]:
+    """Why a trial failed, with the repository's paths in place of the copy's."""
+    found = tasks.schema_problems(trial.task) if trial.spec is None else []
+    for fault in trial.outcome.faults if trial.outcome else ():
+        found.append(findings.of_fault(fault, trial.task, trial.side.project, redactor))
+    return [f.model_copy(update={"message": trial.side.unmoved(f.message)}) for f in found]
+
+
+def settle(trial: Trial, result: TaskResult, redactor: Redactor) -> list[Finding]:
+    """Set the result's status, and give the findings that explain it."""
+    if trial.outcome:
+        redactor.add(trial.outcome.secrets)
+    if found := faults(trial, redactor):
+        result.status, result.reason = "failed", found[0].message
+    elif trial.passed:
+        result.status, result.seconds = "passed", round(trial.record["duration_sec"], 3)
+        for output, measured in zip(result.outputs, trial.record["outputs"], strict=False):
+            output.rows, output.data_hash = measured["row_count"], measured["data_hash"]
+        found = findings.of_success(trial.record, trial.task)
+    elif trial.only_imports:
+        found = [_unchecked(trial, result)]
+    elif cause := trial.blocked_by:
+        while cause.blocked_by:
+            cause = cause.blocked_by
+        result.status, result.reason = "blocked", f"{cause.task.id} failed."
+    return found
+
+
+def _unchecked(trial: Trial, result: TaskResult) -> Finding:
+    task, wiring = trial.task, trial.wiring
+    wanted = [*wiring.lacks, *_through_upstream(trial)]
+    lines = []
+    keys: tuple[object, ...]
+    if wanted:
+        names = ", ".join(dict.fromkeys(f"'{name}'" for _, name in wanted))
+        result.reason, keys = (
+            f"Nothing stands in for {names} in the sandbox.",
+            ("CONFIG", "inputs", wanted[0][0]),
+        )
+        home = Path(os.path.relpath(task.folder / FIXTURES, task.settings_file.folder))
+        paths = {name: (home / f"{fixtures.file_stem(name)}.csv").as_posix() for _, name in wanted}
+        lines += [
+            "# in ubunye-ci.yaml; or capture them: ubunye-ci fixture -t "
+            + json.dumps(task.id, ensure_ascii=False)
+        ]
+        lines += [
+            yaml.safe_dump({"tasks": {task.id: {"fixtures": paths}}}, allow_unicode=True).rstrip()
+        ]
+    elif wiring.unfilled:
+        keys, why = next(iter(wiring.unfilled.items()))
+        result.reason = f"{'.'.join(map(str, keys))} {why}."
+        unset = [name for name, uses in task.rendered.environment.items() if keys in uses]
+        absent = sorted(task.rendered.variables - task.variables.keys() - {"task_dir"})
+        values = {
+            "environment": dict.fromkeys(unset, "VALUE"),
+            "variables": dict.fromkeys(absent, "VALUE"),
+        }
+        lines += [
+            "# in ubunye-ci.yaml",
+            yaml.safe_dump({"sandbox": {k: v for k, v in values.items() if v}}).rstrip(),
+        ]
+    else:
+        stuck = next(name for name, source in trial.sources.items() if source.only_imports)
+        result.reason, keys = f"It needs {stuck}, which could not be run.", ("CONFIG", "inputs")
+    if task.settings.waiver:
+        return finding("waived", task, f"{result.reason} Waived: {task.settings.waiver}", *keys)
+    lines += [f"# or accept it unchecked, with `waiver: REASON` under tasks: {task.id}"]
+    return finding(
+        "unchecked", task, f"The task was not run. {result.reason}", *keys, snippet="\n".join(lines)
+    )
+
+
+def _through_upstream(trial: Trial) -> Iterator[tuple[str, str]]:
+    """Inputs whose unchanged writers cannot run, so that a fixture can take their place."""
+    for name, feed in trial.wiring.inputs.items():
+        sources = [trial.sources[piece.task] for piece in feed.pieces]
+        if any(s.only_imports for s in sources) and all(s.is_shared for s in sources):
+            yield name, name
+
+
+def keep(
+    trial: Trial, result: TaskResult, out: Path, redactor: Redactor, identity: dict[str, str]
+) -> str:
+    """Put the trial's record and log in the result folder, and give the log."""
+    if not trial.outcome:
+        return ""
+    if trial.record and not trial.only_imports:
+        record = {**trial.record, "error": result.reason}
+        # Marked, and with no real location, so that nothing takes it for a write.
+        record["environment"] = {**record["environment"], "identity": identity, "sandbox": True}
+        for side in ("inputs", "outputs"):
+            record[side] = [
+                {**step, "location": f"sandbox:{step['name']}"} for step in record[side]
+            ]
+        files = stores.files_of(redactor.data(record, records.UNMASKED), finished=True)
+        for name, text in files.items():
+            write_whole(out / portable(f"records/{result.id}/{name}"), text)
+        result.record = portable(f"records/{result.id}/{next(iter(files))}")
+    if (log := trial.side.unmoved(logs.readable(trial.outcome.log, redactor))).strip():
+        result.log = portable(f"logs/{result.id}/head.log")
+        write_whole(out / result.log, log)
+    return log

@@ -1,0 +1,200 @@
+"""What can be told of a task from its config alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ubunye_ci.checks.rules import finding
+from ubunye_ci.engine import plans
+from ubunye_ci.engine.redaction import secrets_in
+from ubunye_ci.project.impact import Impact
+from ubunye_ci.project.loading import Project
+from ubunye_ci.project.tasks import Task
+from ubunye_ci.project.templates import UNKNOWN
+from ubunye_ci.report.model import Finding
+
+_DEFAULT = re.compile(r"""\{\{[^}]*?\|\s*(?:default|d)\(\s*(['"])(.*?)\1[^}]*\}\}""")
+
+
+def of_task(project: Project, task: Task) -> Iterator[Finding]:
+    for fault in plans.faults(task.config, task.backend):
+        yield finding(fault.rule, task, fault.message, *fault.keys)
+    yield from _shared_destinations(project, task)
+    if task.document:
+        for keys in _plain_credentials(task.document.data, ()):
+            message = (
+                f"{'.'.join(map(str, keys))} holds a credential in plain text. "
+                "Change the credential, and refer to it as secret://env/NAME."
+            )
+            yield finding("plain-credential", task, message, *keys)
+
+
+def _shared_destinations(project: Project, task: Task) -> Iterator[Finding]:
+    for output, written in task.writes.items():
+        for place in written:
+            for name, theirs in project.graph.writers.overlapping(place):
+                other = project.tasks[name]
+                if (name, theirs) == (task.id, output) or place.kind == "service":
+                    continue
+                outer = len(place.parts) - len(other.writes[theirs][0].parts)
+                ours_wipes, theirs_wipes = _wipes(task, output), _wipes(other, theirs)
+                # One task may reset a table that others then add to, but only in a fixed order.
+                ordered = (
+                    name in project.graph.above([task.id])
+                    if theirs_wipes
+                    else task.id in project.graph.above([name])
+                )
+                clash = (ours_wipes and outer <= 0) or (theirs_wipes and outer >= 0)
+                if clash and ((ours_wipes and theirs_wipes and outer == 0) or not ordered):
+                    message = (
+                        f"'{output}' and '{theirs}' of {name} both write {task.location(output)}, and "
+                        "an overwrite by one loses the other's rows. Give each its own destination."
+                    )
+                    yield finding("same-destination", task, message, "CONFIG", "outputs", output)
+
+
+def _wipes(task: Task, output: str) -> bool:
+    block = task.blocks("outputs")[output]
+    options = block.get("options") if isinstance(block.get("options"), dict) else {}
+    partial = block.get("replace_where") or {"replaceWhere", "partitionOverwriteMode"} & {
+        *(options or ())
+    }
+    return task.write_mode(output) == "overwrite" and not partial
+
+
+def _plain_credentials(node: Any, keys: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        if isinstance(value, dict | list):
+            yield from _plain_credentials(value, (*keys, key))
+        elif isinstance(value, str | int):
+            # A template's default is as much in the repository as a plain value is.
+            text = UNKNOWN.sub("\0", _DEFAULT.sub(r"\2", str(value)))
+            block = {"type": node.get("type", ""), key: text} if isinstance(node, dict) else [text]
+            if any("\0" not in found and "secret://" not in found for found in secrets_in(block)):
+                yield (*keys, key)
+
+
+def orphans(project: Project, impact: Impact, task: Task) -> Iterator[Finding]:
+    for name, former, place in impact.orphans.get(task.id, ()):
+        if not any(writer != task.id for writer, _ in project.graph.writers.overlapping(place)):
+            gone = "is removed" if former in impact.removed else "no longer writes there"
+            message = (
+                f"The input '{name}' reads what {former} wrote, but that task {gone}, "
+                "so the data would go stale. Point the input elsewhere, or remove this task too."
+            )
+            if former != task.id:
+                yield finding("reads-removed-output", task, message, "CONFIG", "inputs", name)
+
+
+def output_changes(before: Task, task: Task) -> Iterator[Finding]:
+    """Changes to how outputs are written, which the sandbox's rows cannot show."""
+    earlier, outputs = before.blocks("outputs"), task.blocks("outputs")
+    for name in earlier.keys() - outputs.keys():
+        message = f"The output '{name}' is removed: {before.location(name)} is no longer written."
+        yield finding("output-removed", task, message, "CONFIG", "outputs")
+    for name in (name for name in outputs if name in earlier):
+        at = ("CONFIG", "outputs", name)
+        old, new = _destination(before, name), _destination(task, name)
+        if old != new:
+            place = next(
+                (key for key in ("path", "table", "tbl_name", "url") if key in outputs[name]), ""
+            )
+            yield finding(
+                "destination-changed", task, f"'{name}' is written to {new}, not {old}.", *at, place
+            )
+        old, new = before.write_mode(name), task.write_mode(name)
+        if _wipes(task, name) and not _wipes(before, name):
+            message = f"'{name}' goes from {old} to a full overwrite, which deletes the rows that it holds now."
+            yield finding("now-overwrites", task, message, *at, "mode")
+        elif old != new:
+            yield finding(
+                "write-mode-changed", task, f"'{name}' goes from {old} to {new}.", *at, "mode"
+            )
+        for rule, key in _COMPARED:
+            was, now = (setting(blocks[name], key) for blocks in (earlier, outputs))
+            if was != now:
+                message = f"'{name}': {key} goes from [{', '.join(was)}] to [{', '.join(now)}]."
+                yield finding(rule, task, message, *at, key)
+
+
+_COMPARED = (
+    ("merge-keys-changed", "merge_keys"),
+    ("partitioning-changed", "partitionBy"),
+    ("write-mode-changed", "replace_where"),
+)
+
+
+def setting(block: dict[str, Any], key: str) -> list[str]:
+    """A block's list of names, which may be written as one text or under `options`."""
+    options = block.get("options")
+    value = block.get(key) or (options.get(key) if isinstance(options, dict) else None) or []
+    items = (
+        value
+        if isinstance(value, list)
+        else [value]
+        if key == "replace_where"
+        else str(value).split(",")
+    )
+    return [str(item).strip() for item in items]
+
+
+def _destination(task: Task, output: str) -> str:
+    block, context = task.blocks("outputs")[output], task.place_context
+    kind = "/".join(str(block[key]) for key in ("format", "file_format") if block.get(key))
+    tables = [place for place in task.writes[output] if place.kind == "table"]
+    qualified = (
+        tables
+        and (context.catalog or context.schema)
+        and ".".join(tables[0].parts).removeprefix("*.")
+    )
+    steered = sorted(
+        n
+        for n, uses in task.rendered.environment.items()
+        if any(k[:3] == ("CONFIG", "outputs", output) for k in uses)
+    )
+    notes = [kind.replace("s3/", "").replace("s3", "parquet"), *(f"env.{name}" for name in steered)]
+    return f"{qualified or task.location(output)} ({', '.join(notes)})"
+
+
+def settings_changes(project: Project, impact: Impact) -> Iterator[Finding]:
+    """Say so when the change edits the settings that judge it."""
+    for task in {id(task.settings_file): task for task in project.tasks.values()}.values():
+        file = task.settings_file
+        if not file.document or file.document.name not in impact.change.paths:
+            continue
+        before, now = (
+            _judging(impact.settings_before(task).values.model_dump()),
+            _judging(file.values.model_dump()),
+        )
+        if edited := sorted(key for key in {*before, *now} if before.get(key) != now.get(key)):
+            names = ", ".join(".".join(keys) for keys in edited)
+            grants = " Access is granted by the base's settings, so those take effect once merged."
+            yield Finding(
+                rule="settings-changed",
+                severity="warning",
+                message=f"This change edits settings that decide its own verdict: {names}."
+                + grants * any(keys[0] == "sandbox" for keys in edited),
+                file=file.document.name,
+                line=file.document.line(*edited[0]),
+            )
+
+
+def _judging(node: dict[str, Any], keys: tuple[str, ...] = ()) -> dict[tuple[str, ...], object]:
+    found: dict[tuple[str, ...], object] = {}
+    for key, value in node.items():
+        judges = key in (
+            "waiver",
+            "ignore_columns",
+            "tolerance",
+            "keys",
+            "live_inputs",
+            "secrets",
+            "samples",
+        )
+        if (judges or keys == ("rules",)) and value:
+            found[(*keys, key)] = value
+        elif isinstance(value, dict) and key not in ("variables", "environment", "exports"):
+            found.update(_judging(value, (*keys, key)))
+    return found

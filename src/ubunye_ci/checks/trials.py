@@ -1,0 +1,141 @@
+"""Running the affected tasks on both sides, and again where their outputs differ."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import shutil
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from ubunye_ci.checks.sandbox import Side
+from ubunye_ci.checks.trial import Trial
+from ubunye_ci.checks.wiring import Wirer, Wiring
+from ubunye_ci.errors import Failure
+from ubunye_ci.project import tasks
+from ubunye_ci.running import spark_settings, specs
+from ubunye_ci.running.pool import Pool
+
+
+class Trials:
+    def __init__(
+        self, head: Side, base: Side | None, affected: Collection[str], wanted: Collection[str]
+    ) -> None:
+        """`affected` tasks differ between the sides; the others run once, for both."""
+        self._head, self._base, self._affected = head, base, set(affected)
+        self._numbers = itertools.count()
+        self._snapshot = head.folder / "scratch-before"
+        self.head: dict[str, Trial] = {}
+        self.base: dict[str, Trial] = {}
+        #: Why the base as a whole cannot run.
+        self.base_failure: str | None = None
+        earlier: dict[str, Wiring] = {}
+        if base:
+            try:
+                both = [
+                    name for name in wanted if name in self._affected and name in base.project.tasks
+                ]
+                earlier = self._wire(
+                    base, both, Wirer(base, self._affected.__contains__, spare=head)
+                )
+            except Failure as failure:
+                self.base_failure = str(failure)
+        shared = [
+            name for name in earlier if name not in self._affected and name in head.project.tasks
+        ]
+        wirings = self._wire(head, [*wanted, *shared], Wirer(head, self._affected.__contains__))
+        self._plan(head, wirings, self.head, {})
+        try:
+            if base:
+                own = {name: wiring for name, wiring in earlier.items() if name not in shared}
+                self._plan(base, own, self.base, {name: self.head[name] for name in shared})
+        except Failure as failure:
+            self.base, self.base_failure = {}, str(failure)
+
+    def run(self, pool: Pool) -> None:
+        shared = [trial for name, trial in self.head.items() if name not in self._affected]
+        own = [*self.base.values(), *(t for name, t in self.head.items() if name in self._affected)]
+        pool.run(shared)
+        # What the shared tasks left in their scratch folder, such as a model, feeds both sides.
+        shutil.copytree(self._head.scratch, self._snapshot, symlinks=True)
+        if self._base:
+            self._base.reset_scratch(self._snapshot)
+        pool.run(own)
+
+    def repeat(self, pool: Pool, names: Collection[str]) -> dict[Trial, Trial]:
+        """Run these tasks, and the affected ones that feed them, once more on each side."""
+        again: dict[Trial, Trial] = {}
+        for trials in (self.base, self.head):
+            needed = {t for name in names for t in (trials[name], *trials[name].ancestors())}
+            for first in (
+                t for t in trials.values() if t in needed and t.task.id in self._affected
+            ):
+                second = again[first] = Trial(
+                    first.side, first.task, first.wiring, self._folder(), first.spec
+                )
+                second.sources = {
+                    name: again.get(source, source) for name, source in first.sources.items()
+                }
+                second.needs = list(second.sources.values())
+                second.not_before = math.floor(first.ended) + 1.01  # a clock may tick in seconds
+        for side in {trial.side for trial in again}:
+            side.reset_scratch(self._snapshot)
+        pool.run(list(again.values()))
+        return again
+
+    def _wire(self, side: Side, names: Iterable[str], wirer: Wirer) -> dict[str, Wiring]:
+        """These tasks and all that feeds them, in an order that they can run in."""
+        found: dict[str, Wiring] = {}
+        for name in (waiting := list(names)):
+            if name not in found:
+                found[name] = wirer.wire(side.project.tasks[name])
+                waiting += self._feeders(side, name, found[name])
+        return {name: found[name] for name in side.project.graph.order(found)}
+
+    def _feeders(self, side: Side, name: str, wiring: Wiring) -> list[str]:
+        project = side.project
+        declared = [
+            n for n, link in project.graph.upstream[name].items() if link == "ubunye-ci.yaml"
+        ]
+        return sorted({*wiring.feeders, *declared})
+
+    def _plan(
+        self,
+        side: Side,
+        wirings: dict[str, Wiring],
+        trials: dict[str, Trial],
+        shared: dict[str, Trial],
+    ) -> None:
+        feeds = [feed for wiring in wirings.values() for feed in wiring.feeds if feed.block]
+        workdir = side.project.request.workdir
+        paths = {
+            workdir / str(feed.block["path"]).partition("*")[0]
+            for feed in feeds
+            if feed.block and feed.block.get("path")
+        }
+        small = spark_settings.files_are_small(paths) and all(
+            t.spec is None or t.spec.small or t.spec.backend != "spark" for t in shared.values()
+        )
+        for name, wiring in wirings.items():
+            task = side.project.tasks[name]
+            trial = trials[name] = Trial(side, task, wiring, self._folder(), None)
+            trial.sources = {
+                n: trials.get(n) or shared[n] for n in self._feeders(side, name, wiring)
+            }
+            trial.only_imports = not wiring.runnable or any(
+                s.only_imports for s in trial.sources.values()
+            )
+            trial.is_shared = name not in self._affected
+            if tasks.schema_problems(task):
+                trial.only_imports = False
+            elif not trial.only_imports:
+                specs.require_java([task])
+                trial.spec, trial.needs = (
+                    side.spec(task, live=wiring.live, small=small),
+                    list(trial.sources.values()),
+                )
+            elif side is self._head:
+                trial.spec = side.import_spec(task)
+
+    def _folder(self) -> Path:
+        return self._head.folder.parent / "data" / str(next(self._numbers))

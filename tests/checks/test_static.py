@@ -1,0 +1,121 @@
+"""What `check` finds in configs, which no rows could show."""
+
+import pytest
+from support.repos import target
+from support.tools import ROOT
+
+from ubunye_ci.checks import rules, static
+from ubunye_ci.project import loading
+from ubunye_ci.project.tasks import Request
+
+
+def loaded(repo, name="u/p/t"):
+    project = loading.load(Request(repo.root, {}))
+    return project, project.tasks[name]
+
+
+def found(repo, name="u/p/t"):
+    return [f.rule for f in static.of_task(*loaded(repo, name)) if f.severity == "error"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "rule", "line"),
+    [
+        (target("lake/a"), target("lake/b"), "destination-changed", 15),
+        (target("lake/a"), target("./lake/a/"), None, None),
+        (target("lake/a", "append"), target("lake/a"), "now-overwrites", 17),
+        (target("lake/a"), target("lake/a", "append"), "write-mode-changed", 17),
+        (
+            target("a", "merge", merge_keys=["x"]),
+            target("a", "merge", merge_keys=["y"]),
+            "merge-keys-changed",
+            18,
+        ),
+        (target("a"), target("a", partitionBy=["x"]), "partitioning-changed", 18),
+        (
+            target("a", replace_where="x = 1"),
+            target("a", replace_where="x = 2"),
+            "write-mode-changed",
+            18,
+        ),
+        (
+            target("{{ env.A | default('a') }}"),
+            target("{{ env.B | default('a') }}"),
+            "destination-changed",
+            15,
+        ),
+    ],
+)
+def test_changes_to_how_an_output_is_written(repo, before, after, rule, line):
+    repo.task("u/p/t", writes=before)
+    earlier = loaded(repo)[1]
+    repo.task("u/p/t", writes=after)
+    changes = [(f.rule, f.line) for f in static.output_changes(earlier, loaded(repo)[1])]
+    assert changes == ([(rule, line)] if rule else [])
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "clash"),
+    [
+        (target("lake/x"), target("lake/x"), True),
+        (target("lake/x"), target("lake/x/part=1"), True),
+        (target("lake/x", "append"), target("lake/x"), True),
+        (target("lake/x", "append"), target("lake/x", "append"), False),
+        (target("lake/x/part=1"), target("lake/x/part=2"), False),
+    ],
+)
+def test_two_tasks_in_one_place(repo, ours, theirs, clash):
+    repo.task("u/p/t", writes=ours)
+    repo.task("u/p/other", writes=theirs)
+    assert found(repo) == found(repo, "u/p/other") == ["same-destination"] * clash
+
+
+@pytest.mark.parametrize(
+    ("block", "plain"),
+    [
+        ({"password": "hunter2hunter2"}, True),
+        ({"password": "{{ env.PASS | default('hunter2hunter2') }}"}, True),
+        ({"url": "jdbc:postgresql://h/d?password=hunter2hunter2"}, True),
+        ({"url": "jdbc:postgresql://me:hunter2hunter2@h/d"}, True),
+        ({"password": "secret://env/PASS"}, False),
+        ({"password": "{{ env.PASS }}"}, False),
+        ({"password": "{{ env.PASS | default('') }}"}, False),
+        ({"url": "jdbc:postgresql://me:{{ env.PASS }}@h/d?password={{ env.PASS }}"}, False),
+    ],
+)
+def test_credentials_in_plain_text(repo, block, plain):
+    repo.task(
+        "u/p/t", reads={"format": "jdbc", "url": "jdbc:postgresql://h/d", "table": "t", **block}
+    )
+    assert found(repo) == ["plain-credential"] * plain
+
+
+@pytest.mark.parametrize("how", ["removed", "moved"])
+def test_a_reader_left_behind_by_its_writer(repo, check, how):
+    repo.task("u/p/writer")
+    repo.task("u/p/reader", reads="lake/writer")
+    repo.commit()
+    if how == "removed":
+        repo.git("rm", "-rq", "pipelines/u/p/writer")
+    else:
+        repo.task("u/p/writer", writes="lake/elsewhere")
+    result = check()
+    assert result.code == 1
+    assert result.finding("reads-removed-output")["file"] == "pipelines/u/p/reader/config.yaml"
+
+
+def test_a_broken_config_fails_with_its_line_and_holds_its_readers(repo, check):
+    repo.task("u/p/writer")
+    repo.task("u/p/reader", reads="lake/writer")
+    repo.commit()
+    repo.task("u/p/writer", writes=target("lake/writer", "overwite"))
+    result = check()
+    assert result.statuses == {"u/p/writer": "failed", "u/p/reader": "blocked"}
+    assert result.finding("invalid-config")["line"] == 17
+
+
+def test_every_rule_is_documented():
+    text = (ROOT / "docs/rules.md").read_text()
+    assert [
+        name for name, severity in rules.RULES.items() if f"| `{name}` | {severity} |" not in text
+    ] == []
