@@ -210,3 +210,10 @@ def test_any_week_leaves_each_batch_once_in_each_output(week, call, nights):
         for folder in (a, b):
             rows = week.repo.rows(folder) if count(folder) else []
             assert Counter(row["day"] for row in rows) == dict.fromkeys(expected, 3)
+
+
+def test_a_checkout_that_cannot_hold_a_ledger_appends_once_and_refuses_the_retry(week, call):
+    week.env["UBUNYE_RUN_RECORDS"] = ""
+    week.repo.write("pipelines/.ubunye", "a file, so that not even root can write below it")
+    assert call(DAY, **job("monday", 1)) == "passed"
+    assert "attempt 2" in call(DAY, **job("monday", 2)) and week.count() == 3

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @flags.texts("--not-written", metavar="OUTPUT", help="It holds none of that run's rows.")
 @flags.text("--reason", metavar="TEXT", help="How you know; kept in the store.")
 @flags.run_records
+@flags.text("--deploy-target", metavar="NAME", help="Reach the store with this target's settings.")
 @flags.texts("--requirements", metavar="FILE", help="What the store's URL needs, such as gcsfs.")
 def command(
     reference: str,
@@ -32,6 +33,7 @@ def command(
     not_written: tuple[str, ...],
     reason: str | None,
     run_records: str | None,
+    deploy_target: str | None,
     requirements: tuple[str, ...],
 ) -> int:
     """Record whether an interrupted append was written. The failed run printed REFERENCE."""
@@ -52,10 +54,10 @@ def command(
             raise UsageError(f"'{name}' is given as both written and not written. Pass one.")
         verdicts = {**dict.fromkeys(written, WRITTEN), **dict.fromkeys(not_written, NOT_WRITTEN)}
         call.redactor.learn([where])
-        call.identify(None)
+        call.identify(None, deploy_target)
         try:
             with ExitStack() as stack:
-                ledger = Ledger(_open(where, requirements, stack), parts[1])
+                ledger = Ledger(_open(where, deploy_target, requirements, stack), parts[1])
                 entry = next((e for e in ledger.read() if e.run_id.startswith(parts[2])), None)
                 if not entry:
                     raise UsageError(
@@ -74,18 +76,20 @@ def command(
     return session.conduct("settle", work, writes_result=False)
 
 
-def _open(where: str, requirements: tuple[str, ...], stack: ExitStack) -> Shelf:
+def _open(
+    where: str, deploy_target: str | None, requirements: tuple[str, ...], stack: ExitStack
+) -> Shelf:
+    """As `run` opens it, with the endpoint, packages and Spark settings of ubunye-ci.yaml."""
     from ubunye_ci.installer.requirements import parse
     from ubunye_ci.records import shelves, stores
+    from ubunye_ci.running import keeper, table_store
 
-    if stores.is_table(where):
-        from ubunye_ci.running import table_store
-
-        return stack.enter_context(table_store.reach(where))
+    if not (stores.is_table(where) or stores.is_url(where)):
+        return shelves.Folder(stores.resolve(where, Path.cwd()))
+    task = table_store.any_task(deploy_target, parse(requirements, Path.cwd()))
     if stores.is_url(where):
-        shelves.use_requirements(where, parse(requirements, Path.cwd()), Path.cwd())
-        return shelves.Bucket(where)
-    return shelves.Folder(stores.resolve(where, Path.cwd()))
+        return keeper.open_bucket(where, task)
+    return stack.enter_context(table_store.reach(where, task))
 
 
 def _settled(entry: Entry, verdicts: dict[str, str]) -> dict[str, dict[str, str]]:

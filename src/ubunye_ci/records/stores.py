@@ -65,9 +65,10 @@ def resolve(where: str, start: Path) -> str:
 
 def files_of(record: dict[str, Any], *, finished: bool) -> dict[str, str]:
     """The record's file and, once it is finished, its digest's, in `sha256sum` form."""
-    name, text = f"{record['run_id']}.json", json.dumps(record, indent=2)
-    if not finished:
-        return {name: text}
+    name = f"{record['run_id']}.json"
+    if not finished:  # seldom read, and indenting takes several times as long
+        return {name: json.dumps(record)}
+    text = json.dumps(record, indent=2)
     line = f"{hashlib.sha256(text.encode()).hexdigest()}  {name}\n"
     return {name: text, f"{record['run_id']}.sha256": line}
 

@@ -7,6 +7,7 @@ write until after it, so however the run dies, the ledger says nothing false.
 
 from __future__ import annotations
 
+import errno
 import os
 import random
 import time
@@ -29,6 +30,7 @@ _CLAIMS = 8
 class Terms:
     batch: str
     store: str
+    deploy_target: str | None
     #: The checkout's own store, for when that one is a table that does not last.
     local: str
     relay: str | None
@@ -103,10 +105,7 @@ class _Guard:
                 return table
             terms.store = self._told["store"] = terms.local
             terms.lasting = False
-        existing = terms.store
-        while not os.path.lexists(existing):
-            existing = os.path.dirname(existing)
-        if terms.store == terms.local and not os.access(existing, os.W_OK):
+        if terms.store == terms.local and _is_read_only(terms.store):
             self._warn("no-lasting-store", "The checkout is read-only, so this batch is not noted.")
             return _Nowhere()
         return Folder(terms.store)
@@ -355,7 +354,9 @@ class _Guard:
         self._told.update(rule=rule, message=message)
         if entry and names:
             batch, store = self._terms.batch, self._told["store"]
-            commands = standing.settle_commands(batch, entry.run_id, store, names)
+            commands = standing.settle_commands(
+                batch, entry.run_id, store, self._terms.deploy_target, names
+            )
             self._told["snippet"] = "\n".join(commands[gone:])
         text = "\n".join(filter(None, [message, self._told.get("snippet")]))
         return self._engine.refusal(text, done=rule == "batch-finished")
@@ -366,6 +367,14 @@ def unusable(store: str, cause: object) -> str:
         f"The append was refused, since the record store {store} cannot be used to guard it: "
         f"{cause}. Mend the store and run again."
     )
+
+
+def _is_read_only(folder: str) -> bool:
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except OSError as error:
+        return error.errno not in (errno.ENOSPC, errno.EDQUOT)
+    return not os.access(folder, os.W_OK)
 
 
 def _quoted(names: Iterable[str]) -> str:

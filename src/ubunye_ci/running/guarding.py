@@ -35,6 +35,7 @@ class Guarding:
         terms = guard.Terms(
             batch=self._key,
             store=store.where,
+            deploy_target=self._task.deploy_target,
             local=str(self._task.pipelines / DEFAULT),
             relay=store.relay if store.is_url and in_worker else None,
             lasting=self._lasting,
@@ -59,7 +60,9 @@ class Guarding:
                 "Look in the destination, and record what you find with one of these commands."
             )
             where = told.get("store", self._store.where)
-            commands = standing.settle_commands(self._key, run_id, where, unknown)
+            commands = standing.settle_commands(
+                self._key, run_id, where, self._task.deploy_target, unknown
+            )
             faults = [*faults, self._finding("batch-unknown", message, "\n".join(commands))]
         warnings = [self._finding(rule, message) for rule, message in told.get("warnings", ())]
         return faults + [finding.model_copy(update={"severity": "warning"}) for finding in warnings]

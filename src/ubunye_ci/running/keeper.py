@@ -45,6 +45,13 @@ class Parcel:
         return len(self.files) > 1
 
 
+def open_bucket(url: str, task: Task) -> Bucket:
+    """With the packages and variables that ubunye-ci.yaml gives the task."""
+    shelves.use_requirements(url, task.requirements, task.request.workdir)
+    with isolation.variables(task.environment):
+        return Bucket(url)
+
+
 class Store:
     def __init__(self, where: str, task: Task, *, named: bool, fallback: Store | None) -> None:
         self.where, self.named, self.fallback = where, named, fallback
@@ -60,10 +67,8 @@ class Store:
         self._courier: threading.Thread | None = None
         self._lock, self._resting_until = threading.RLock(), 0.0
         if self.is_url:
-            shelves.use_requirements(where, task.requirements, task.request.workdir)
             try:
-                with isolation.variables(task.environment):
-                    self.shelf = Bucket(where)
+                self.shelf = open_bucket(where, task)
             except StoreError as error:
                 self.cause = str(error)
         elif not self.is_table:

@@ -79,6 +79,9 @@ def _concluded(
     """However the run ends, its records reach their stores and its evidence is written."""
     try:
         yield
+    except OSError:
+        runner.cancelled = True  # its workers may be in mid-task, so it must be given no more
+        raise
     finally:
         found += run.keeper.flush(runner, spark, in_result=bool(run.out and run.out_lasts))
         run.report.release_id = run.observer.release_id

@@ -50,9 +50,12 @@ def files_of(entry: Entry, destination: str, folder: str | None) -> list[str] | 
     return paths if all(path.startswith(os.path.join(folder, "")) for path in paths) else None
 
 
-def settle_commands(batch: str, run_id: str, store: str, names: Sequence[str]) -> list[str]:
+def settle_commands(
+    batch: str, run_id: str, store: str, deploy_target: str | None, names: Sequence[str]
+) -> list[str]:
     """The two commands of which a person runs one, once they have looked at the destination."""
     start = ["ubunye-ci", "settle", f"{batch}.{run_id[:8]}", "--run-records", store]
+    start += ["--deploy-target", deploy_target] if deploy_target else []
     return [
         shlex.join([*start, *(word for name in names for word in (flag, name))])
         for flag in ("--written", "--not-written")

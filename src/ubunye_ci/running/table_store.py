@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from ubunye_ci.engine.job import Outcome
-from ubunye_ci.errors import Failure, UsageError
-from ubunye_ci.project import loading
+from ubunye_ci.errors import Failure
+from ubunye_ci.project import discovery, loading
 from ubunye_ci.project.settings import Settings, SettingsFile, TaskSettings
 from ubunye_ci.project.tasks import DEFAULT_MODE, Request, Task
 from ubunye_ci.records import stores
@@ -119,7 +119,7 @@ def reach(where: str, task: Task | None = None) -> Iterator[Remote]:
         with Inline(spark=session) as inline:
             yield Remote(where, inline, Spec(sys.executable, "spark", os.getcwd(), ()))
         return
-    task = task or _any_task()
+    task = task or any_task()
     task = replace(task, request=replace(task.request, backend="spark"))
     specs.require_java([task])
     conf = spark_settings.of_task(task)
@@ -139,11 +139,12 @@ def read(
     return iter(found)
 
 
-def _any_task() -> Task:
-    """One under the working folder, for its project's Spark settings; else one with none."""
-    request = Request(Path.cwd(), dict(os.environ))
-    with suppress(UsageError):
-        tasks = loading.load(request).tasks.values()
-        return min(tasks, key=lambda task: task.backend != "spark")
+def any_task(deploy_target: str | None = None, requirements: Sequence[str] = ()) -> Task:
+    """One under the working folder, for its project's settings; else one with none."""
+    request = Request(
+        Path.cwd(), dict(os.environ), requirements=tuple(requirements), deploy_target=deploy_target
+    )
+    if discovery.find([request.workdir]):
+        return min(loading.load(request).tasks.values(), key=lambda task: task.backend != "spark")
     file = SettingsFile(request.workdir, Settings())
     return Task(request.workdir, ".", request, file, TaskSettings(), None, DEFAULT_MODE)
