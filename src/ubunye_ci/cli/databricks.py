@@ -14,13 +14,8 @@ from zoneinfo import ZoneInfo
 
 from ubunye_ci import cli
 from ubunye_ci.errors import Failure, UsageError
+from ubunye_ci.exports.targets.databricks import FLAGS
 from ubunye_ci.identity.databricks import hand_over
-
-_FLAGS = {
-    "ubunye_mode": "--mode",
-    "ubunye_run_records": "--run-records",
-    "ubunye_run_records_fallback": "--run-records-fallback",
-}
 
 
 def main() -> None:
@@ -54,7 +49,7 @@ def main() -> None:
 
 def _flags(given: dict[str, str], words: list[str]) -> list[str]:
     """They come last, so a job parameter beats the value that was exported."""
-    flags = {flag: given.get(name) for name, flag in _FLAGS.items()}
+    flags = {flag: given.get(name) for name, flag in FLAGS.items()}
     flags["--dt"] = given.get("dt") or _due_date(given)
     if "apply_target" in given:
         flags["--deploy-target"] = given.get("deploy_target")

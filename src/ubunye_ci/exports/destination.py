@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain, islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ubunye_ci.errors import UsageError
 from ubunye_ci.exports import marks, orchestration, targets
@@ -49,7 +49,7 @@ class Destination:
             with suppress(OSError):
                 os.removedirs(path.parent)
         for path, (content, _) in self._wanted.items():
-            if not path.is_file() or path.read_bytes() != content:
+            if path.is_symlink() or not path.is_file() or path.read_bytes() != content:
                 write_whole(path, content)
         return orphans
 
@@ -70,7 +70,9 @@ class Destination:
             )
 
         for path, (content, task) in self._wanted.items():
-            if not path.is_file():
+            if self._is_linked(path):
+                add("export-stale", path, "is a link, not an exported file", task)
+            elif not path.is_file():
                 add(
                     "export-missing",
                     path,
@@ -135,9 +137,7 @@ class Destination:
     def _leftovers(self) -> list[Path]:
         """Files of an earlier export of a Spark pipeline that is now written again."""
         specs = [path for path in self._wanted if path.name == SPEC and marks.read(path)]
-        return [
-            path for spec in specs for path in _pipeline_files(spec) if path not in self._wanted
-        ]
+        return [path for spec in specs for path in _pipeline_files(spec) if self._is_spare(path)]
 
     @cached_property
     def _orphans(self) -> list[Path]:
@@ -162,18 +162,31 @@ class Destination:
                 mark = None if path in self._wanted else marks.read(path)
                 if mark and name in ("", mark[0]) and mark[1] and self._is_settled(mark[1]):
                     found += _pipeline_files(path) if path.name == SPEC else [path]
-        return [path for path in found if path not in self._wanted]
+        return [path for path in found if self._is_spare(path)]
 
     def _is_settled(self, source: str) -> bool:
         """Whether this export has the last word on the tasks in that folder."""
-        export = self._export
-        below = [
-            n for n, t in export.project.tasks.items() if f"{t.path}/".startswith(f"{source}/")
-        ]
-        if not below:
-            folder = export.project.root / source
-            return not any(chain(folder.glob(CONFIG), folder.glob(f"*/*/{CONFIG}")))
-        return set(below) <= {*export.names} - {*export.failed, *export.blocked}
+        if source in self._settled:
+            return self._settled[source]
+        folder = self._export.project.root / source
+        return not any(chain(folder.glob(CONFIG), folder.glob(f"*/*/{CONFIG}")))
+
+    @cached_property
+    def _settled(self) -> dict[str, bool]:
+        export, found = self._export, dict[str, bool]()
+        done = {*export.names} - {*export.failed, *export.blocked}
+        for name, task in export.project.tasks.items():
+            for source in (task.path, str(PurePosixPath(task.path).parent.parent)):
+                found[source] = found.get(source, True) and name in done
+        return found
+
+    def _is_spare(self, path: Path) -> bool:
+        return path not in self._wanted and not self._is_linked(path)
+
+    def _is_linked(self, path: Path) -> bool:
+        """A link could put any file of this machine into a diff, or have it removed."""
+        below = (folder for folder in path.parents if self._path in folder.parents)
+        return any(part.is_symlink() for part in (path, *below))
 
 
 def _pipeline_files(spec: Path) -> list[Path]:

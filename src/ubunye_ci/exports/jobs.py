@@ -75,8 +75,9 @@ def _agreed(name: str, steps: list[Step]) -> Orchestration:
 
 def _sets(step: Step, field: str) -> bool:
     given = step.section.model_fields_set
-    # A time with no zone is a time in UTC.
-    return field in given or (field == "timezone" and step.section.schedule not in (None, UPSTREAM))
+    # A task with a time of its own has chosen these too, if only by their defaults.
+    timed = step.section.schedule not in (None, UPSTREAM)
+    return field in given or (timed and field in ("timezone", "dt_offset"))
 
 
 def _meaning(step: Step, field: str) -> object:

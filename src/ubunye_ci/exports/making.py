@@ -15,7 +15,7 @@ from ubunye_ci.exports.steps import Wishes
 from ubunye_ci.project import tasks
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
-from ubunye_ci.project.tasks import Task
+from ubunye_ci.project.tasks import Request, Task
 from ubunye_ci.report.model import Finding
 
 
@@ -63,9 +63,12 @@ def make(
 ) -> Export:
     """A task that cannot be exported fails alone, or with its group."""
     guard = Guard(project.request.environment)
+    home = working_folder(project)
+    request = replace(project.request, workdir=home)
     if not (wishes.target and targets.named(wishes.target).renders_config):
-        project = _as_deployed(project)
-    export, home = Export(project, wishes), working_folder(project)
+        request = replace(request, environment={}, dt=None)
+    project = _as_deployed(project, request)
+    export = Export(project, wishes)
     lazy_packs = cache(lambda: packs or Packs(project))
     for (target_name, name), members in _groups(export, names).items():
         target = targets.named(target_name)
@@ -91,8 +94,8 @@ def working_folder(project: Project) -> Path:
     return workdir if holds_all and workdir.is_relative_to(project.root) else project.root
 
 
-def _as_deployed(project: Project) -> Project:
-    request = replace(project.request, environment={}, dt=None, workdir=working_folder(project))
+def _as_deployed(project: Project, request: Request) -> Project:
+    """As `Project.again`, but reading again only the configs that the request can change."""
 
     def again(task: Task) -> Task:
         if task.rendered.environment or (task.request.dt and "dt" in task.rendered.variables):

@@ -29,7 +29,7 @@ COMMON = frozenset(
 )
 #: The fields on which the tasks of one job must agree.
 WHOLE_JOB = (
-    *("schedule", "timezone", "name", "paused"),
+    *("schedule", "timezone", "dt_offset", "name", "paused"),
     *("catchup", "start_date", "end_date", "max_active_runs", "work_pool"),
 )
 #: Databricks fills this in when a cluster starts.

@@ -29,14 +29,6 @@ class Guard:
             if named or self.holds({name: value}):
                 message = f"The variable '{name}' looks like a secret, and exports are plain text."
                 raise Refused(task.finding("secret-in-export", f"{message} {_REMEDY}"))
-        section = step.section.model_dump(mode="json", exclude_unset=True)
-        for keys in self.places(section, known=False):
-            message = (
-                f"{'.'.join([NAME, *keys])} looks like a secret, and exports are plain text. "
-                "Name it in CONFIG as secret://PROVIDER/NAME, or for a Databricks cluster as "
-                "{{secrets/SCOPE/KEY}}."
-            )
-            raise step.refusal("secret-in-export", message, *keys)
         for what, value in {**step.flags, "A requirement or `install`": step.requirements}.items():
             if self.holds(value, known=False):
                 message = (
@@ -44,6 +36,18 @@ class Guard:
                     "Give it to the workers through their environment."
                 )
                 raise Refused(task.finding("secret-in-export", message))
+
+    def section(self, step: Step) -> None:
+        # That field names Kubernetes secrets, and does not hold them.
+        names = {"kubernetes": {"image_pull_secrets"}}
+        section = step.section.model_dump(mode="json", exclude_unset=True, exclude=names)
+        for keys in self.places(section, known=False):
+            message = (
+                f"{'.'.join([NAME, *keys])} looks like a secret, and exports are plain text. "
+                "Name it in CONFIG as secret://PROVIDER/NAME, or for a Databricks cluster as "
+                "{{secrets/SCOPE/KEY}}."
+            )
+            raise step.refusal("secret-in-export", message, *keys)
 
     def rendered_config(self, step: Step) -> None:
         """Refuse a config that could not be written out whole."""

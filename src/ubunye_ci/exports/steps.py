@@ -40,6 +40,7 @@ def build(task: Task, target: Target, wishes: Wishes, home: Path, guard: Guard) 
         raise Refused(*problems)
     section, warnings = orchestration.read(task, target.name, target.fields)
     step = Step(task, section, _settings(task, wishes), home, findings=warnings)
+    guard.section(step)
     if target.renders_config:
         if task.missing:
             raise Refused(*task.missing)

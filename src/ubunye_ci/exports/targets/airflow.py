@@ -22,6 +22,7 @@ _POD_FIELDS = (
     *("image_pull_policy", "image_pull_secrets", "labels", "annotations", "node_selector"),
     *("startup_timeout_seconds", "pod_template_file", "on_finish_action", "tolerations"),
 )
+_OF_THE_RUN = {"UBUNYE_DT": "{{ due_date(dag_run) }}", "UBUNYE_MAP_INDEX": "{{ ti.map_index }}"}
 # Airflow gives these to a process of its own, but not to a pod.
 _COORDINATES = {
     "AIRFLOW_CTX_DAG_ID": "{{ ti.dag_id }}",
@@ -100,13 +101,6 @@ def _operator(step: Step) -> dict[str, Any]:
     }
 
 
-def _environment(step: Step) -> dict[str, str]:
-    return {
-        "UBUNYE_DT": f"{{{{ due_date(dag_run, {step.section.dt_offset}) }}}}",
-        "UBUNYE_MAP_INDEX": "{{ ti.map_index }}",
-    }
-
-
 def _command(step: Step) -> str:
     words = " ".join(map(_word, [step.settings.command, *step.arguments]))
     return f'exec {words} --release "$UBUNYE_CI_RELEASE" --dt "$UBUNYE_DT"'
@@ -121,7 +115,7 @@ def _bash(step: Step) -> dict[str, Any]:
     }
     return {
         "bash_command": f'cd -- "$UBUNYE_CI_FOLDER" && {_command(step)}',
-        "env": {**_environment(step), **found_then},
+        "env": {**_OF_THE_RUN, **found_then},
         "append_env": True,
     }
 
@@ -150,7 +144,7 @@ def _pod(step: Step) -> dict[str, Any]:
         **{key: given.get(key) for key in _POD_FIELDS},
         "cmds": ["bash", "-c"],
         "arguments": ["; ".join(lines)],
-        "env_vars": Code(f"pod_variables({literal({**_COORDINATES, **_environment(step)}, 8)})"),
+        "env_vars": Code(f"pod_variables({literal({**_COORDINATES, **_OF_THE_RUN}, 8)})"),
     }
 
 

@@ -17,7 +17,7 @@ from ubunye_ci.report.model import Finding
 
 DEFAULT_FOLDER = "/Workspace/Shared/ubunye"
 #: The job parameters that stand in for flags of `ubunye-ci run`.
-_FLAGS = {
+FLAGS = {
     "ubunye_mode": "--mode",
     "ubunye_run_records": "--run-records",
     "ubunye_run_records_fallback": "--run-records-fallback",
@@ -71,7 +71,7 @@ def shared(job: JobSpec) -> Files:
         "bundle": {"name": job.settings.bundle or "ubunye"},
         "include": ["resources/*.job.yml"],
         # release.json is never checked in, and a bundle leaves out what git ignores.
-        "sync": {"include": ["release.json"]},
+        "sync": {"include": [posixpath.normpath(f"{job.settings.bundle_folder}/release.json")]},
         "targets": {name: {"default": len(names) == 1} for name in names},
     }
     return {"databricks.yml": source.yaml_document(marks.sentence(job.target), bundle)}
@@ -138,7 +138,7 @@ def _parameters(job: JobSpec, bundled: bool) -> dict[str, str]:
         return "" if "{" in value else value
 
     found = {"dt": ""}
-    for name, flag in _FLAGS.items():
+    for name, flag in FLAGS.items():
         values = {default(step, flag) for step in job.steps}
         found[name] = values.pop() if len(values) == 1 else ""
     return {**found, **(_FROM_BUNDLE if bundled else {})}
@@ -153,7 +153,7 @@ def _task(
     named = {
         "folder": folder,
         "timezone": job.section.timezone,
-        "dt_offset": str(section.dt_offset),
+        "dt_offset": str(job.section.dt_offset),
         **({"apply_target": "true"} if _follows_bundle(step, bundled) else {}),
         **{name: f"{{{{job.parameters.{name}}}}}" for name in parameters},
         **_COORDINATES,

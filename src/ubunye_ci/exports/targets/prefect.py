@@ -30,7 +30,6 @@ def render(job: JobSpec) -> Files:
             "retries": step.retries,
             "retry_delay": step.section.retry_delay,
             "timeout": step.section.timeout,
-            "dt_offset": step.section.dt_offset,
             "after": step.after,
         }
         for step in job.steps

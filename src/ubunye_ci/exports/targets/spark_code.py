@@ -18,7 +18,8 @@ def without_strays(task: Task, pack: list[Path]) -> list[Path]:
     inputs = [p.path for places in task.reads.values() for p in places if p.kind == "local"]
     kept = {path for path in pack if not path.is_relative_to(task.folder)}
     kept |= {path for path in own if any(map(path.resolve().is_relative_to, inputs))}
-    text, new = repr(task.config), {task.folder / TRANSFORM}
+    # The config's globs are for its inputs, which are kept already.
+    text, new = repr(task.config).replace("*", "_"), {task.folder / TRANSFORM}
     while new:
         kept |= new
         text += "".join(path.read_text("utf-8", "replace") for path in new if path.suffix == ".py")

@@ -221,8 +221,14 @@ def _engine_imports(path: Path) -> set[str]:
 
 def _portable(step: Step, node: Any) -> Any:
     """With this machine's path to the task taken out again."""
-    real = step.task.folder.resolve().as_posix()
-    return source.each_text(node, lambda text: text.replace(real, _TASK_DIR))
+
+    def movable(found: re.Match[str]) -> str:
+        if os.path.normpath(f"./{found[1]}").startswith(".."):
+            return f"{{{{ working_folder }}}}/{assets.local_path(step, found[0])}"
+        return _TASK_DIR + found[1]
+
+    real = re.escape(step.task.folder.resolve().as_posix())
+    return source.each_text(node, lambda text: re.sub(rf"""{real}([^\s`'",]*)""", movable, text))
 
 
 def _lost(step: Step, message: str, *keys: object) -> None:
