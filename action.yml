@@ -154,6 +154,9 @@ inputs:
     description: "How long the artifact is kept. Default: the CI's own setting."
     default: ""
   # end generated
+  leg:
+    description: Tells apart jobs of one name, such as the legs of a matrix.
+    default: ${{ format('{0}', strategy.job-index) || toJSON(matrix) }} # act has no index
 
 outputs:
   # begin generated github-outputs
@@ -224,7 +227,7 @@ runs:
       env:
         UBUNYE_CI_PYTHON: ${{ steps.python.outputs.python-path }}
         UBUNYE_CI_CACHE: ${{ steps.before.outputs.root }}
-        UBUNYE_CI_LEG: ${{ strategy.job-index }}
+        UBUNYE_CI_LEG: ${{ inputs.leg }}
         UBUNYE_CI_INPUT__GIVEN: ${{ toJSON(inputs) }}
         # begin generated github-variables
         UBUNYE_CI_INPUT_COMMAND: ${{ inputs.command }}

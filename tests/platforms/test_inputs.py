@@ -102,6 +102,7 @@ def test_a_check_that_is_told_not_only_changed_takes_all():
         ({"command": "run", "tasks": "[]"}, "'tasks' is an empty list"),
         ({"command": "run", "vars": "{a: 1}"}, "not a JSON object"),
         ({"command": "run", "retention_days": "1 week"}, "'retention-days' must be a whole number"),
+        ({"command": "evidence", "records": "here"}, "'release' is wrong. Missing"),
         ({"command": "comment"}, "'folders' is wrong"),
     ],
 )

@@ -100,7 +100,8 @@ def test_the_sharded_starter_runs_each_task_once_and_merges(tmp_path, repo, forg
     payload = {"inputs": {"dt": "2026-07-13"}}
     outcome = act.run(tmp_path / "run", repo.root, starter, forge, "workflow_dispatch", payload)
     assert outcome.code == 0, outcome.log
-    legs = [outcome.statuses(f"ubunye-run-run-{leg}-attempt-1") for leg in (0, 1)]
+    names = set(re.findall(r"ubunye-run-run-\w+-attempt-1", " ".join(outcome.artifacts)))
+    legs = [outcome.statuses(name) for name in names]
     assert sorted(map(len, legs)) == [1, 2]
     assert outcome.statuses("ubunye-merge") == {f"shop/raw/{name}": "passed" for name in "abc"}
 

@@ -1,8 +1,9 @@
 """A passing run, a failing run, an export and a check with a comment, on all three CIs."""
 
+import functools
 import json
 import re
-from types import SimpleNamespace
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -11,7 +12,11 @@ from runners.forge import TOKEN, Forge
 from runners.scenario import CALLS
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ci-scenario")]
-AS_FOUND = 'command -v python3; echo "$PATH"; git config --list; git status --porcelain; env | grep -c UBUNYE'
+# The default record store, .ubunye, is written by the run as the tasks' outputs are.
+AS_FOUND = (
+    'command -v python3; echo "$PATH"; git config --list; env | grep -c UBUNYE; '
+    "git status --porcelain -- . ':!pipelines/.ubunye'"
+)
 
 
 def on_github(folder, change, forge):
@@ -120,16 +125,15 @@ def change(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ran(change, tmp_path_factory):
-    done = {}
+    """Gives a CI's outcome and its API. Each CI runs once, even if that fails."""
+    with ThreadPoolExecutor(1) as pool:
 
-    def result(name):
-        if name not in done:
+        def run(name):
             with Forge() as forge:
-                outcome = RUNNERS[name](tmp_path_factory.mktemp(name) / "run", change, forge)
-            done[name] = SimpleNamespace(outcome=outcome, forge=forge)
-        return done[name].outcome, done[name].forge
+                return RUNNERS[name](tmp_path_factory.mktemp(name) / "run", change, forge), forge
 
-    return result
+        started = functools.cache(lambda name: pool.submit(run, name))
+        yield lambda name: started(name).result()
 
 
 @each_ci
@@ -217,7 +221,7 @@ def test_github_gets_annotations_summaries_and_outputs_and_its_job_back_as_it_wa
     assert outputs["export"]["release-id"] == outcome.report("export")["release_id"]
     assert outputs["fail"]["artifact-name"] == "fail" and outputs["fail"]["artifact-url"]
     assert len({outputs[name]["out"] for name in CALLS}) == len(CALLS)
-    assert "As found" in outcome.log
+    assert "As found" in outcome.log, outcome.log[-5000:]
 
 
 def test_gitlab_gets_sections_and_a_dotenv_report(ran):

@@ -32,7 +32,7 @@ def command_name(given: Mapping[str, str]) -> str:
 
 def command_line(name: str, command: click.Command, given: Mapping[str, str]) -> list[str]:
     options = {flag: option for option in command.params for flag in option.opts}
-    flags, arguments, origins = [], [], {}
+    flags, arguments = [], []
     for key, typed in given.items():
         entry = _BY_NAME[key]
         if entry.kind == "boolean" and not boolean(key, typed):
@@ -42,7 +42,6 @@ def command_line(name: str, command: click.Command, given: Mapping[str, str]) ->
         elif name in entry.commands:
             arguments += _values(entry, typed)
         elif option := options.get(entry.flag):
-            origins[option.name] = key
             long = max(option.opts, key=len)
             values = [None] if entry.kind == "boolean" else _values(entry, typed)
             flags += [long if value is None else f"{long}={value}" for value in values]
@@ -57,8 +56,10 @@ def command_line(name: str, command: click.Command, given: Mapping[str, str]) ->
     try:
         command.make_context(name, list(line))
     except click.BadParameter as error:
-        positional = next((entry.name for entry in INPUTS if name in entry.commands), None)
-        culprit = origins.get(error.param.name or "", positional) if error.param else name
+        spellings = error.param.opts if error.param else []
+        by_flag = [entry.name for entry in INPUTS if entry.flag in spellings]
+        positional = [entry.name for entry in INPUTS if name in entry.commands]
+        culprit = (*by_flag, *positional, "command")[0]
         raise UsageError(f"The input '{culprit}' is wrong. {error.format_message()}") from None
     except click.UsageError as error:
         raise UsageError(f"The inputs do not fit '{name}'. {error.format_message()}") from None

@@ -125,11 +125,11 @@ def given(environment: Mapping[str, str]) -> dict[str, str]:
         for name, value in environment.items()
         if name.startswith(PREFIX) and name != GIVEN and not is_unset(value)
     }
-    known = {entry.name for entry in INPUTS}
+    known = {"leg", *(entry.name for entry in INPUTS)}  # `leg` is the action's own
     with suppress(ValueError, TypeError):
         names = {name.lower() for name in json.loads(environment.get(GIVEN, "{}"))}
         # act mixes in the workflow's own inputs, so there only a near miss is a mistake.
-        cutoff = 0.8 if environment.get("ACT") else 0
+        cutoff = 0.85 if environment.get("ACT") else 0
         found |= {n: "" for n in names - known if get_close_matches(n, known, 1, cutoff)}
     return found
 

@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from ubunye_ci.files import digest_of
 from ubunye_ci.platforms.base import Base, Facts
 from ubunye_ci.platforms.variables import Variables, branch, commit
 
@@ -44,8 +45,7 @@ def read(env: Variables) -> Facts | None:
         git_branch=branch(env.text("GITHUB_HEAD_REF", "GITHUB_REF") or named),
         attempt=env.number("GITHUB_RUN_ATTEMPT"),
         attempt_key=env.text("GITHUB_RUN_ATTEMPT"),
-        # GitHub has no variable for the leg of a matrix, so the action passes this one.
-        leg=env.text("UBUNYE_CI_LEG"),
+        leg=_leg(env.text("UBUNYE_CI_LEG")),
         use=env.text("GITHUB_ACTION"),
         run_url=f"{server}/{repository}/actions/runs/{run}" if repository and run else None,
         workspace_folder=env.path("GITHUB_WORKSPACE"),
@@ -56,6 +56,13 @@ def read(env: Variables) -> Facts | None:
         pull_request=event.get("pull_request.number") or event.get("number"),
         privileged_fork=_privileged_fork(event, name, repository),
     )
+
+
+def _leg(passed: str | None) -> str | None:
+    """GitHub has no variable for a matrix's leg, so the action passes its index or its values."""
+    if passed is None or passed in ("null", "{}"):
+        return None
+    return digest_of(passed)[-8:] if passed.startswith("{") else passed
 
 
 def _base(env: Variables, event: Event, name: str | None) -> Base:
