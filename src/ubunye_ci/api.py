@@ -83,7 +83,7 @@ def run_pipeline(
     Every attempt is recorded, whatever `lineage` says. With `resume`, a task whose batch is
     already done is left out of the result; without it, that raises as in the engine.
     """
-    pipelines, extra = Path(os.path.abspath(usecase_dir)), dict(variables or {})
+    pipelines, extra = Path(usecase_dir).resolve(), dict(variables or {})
     if dt and extra.get("dt", dt) != dt:
         raise ValueError("dt is given twice, with different values. Pass one.")
     store = None if lineage_dir == _ENGINE_STORE else str(pipelines / lineage_dir)

@@ -48,6 +48,8 @@ def test_a_fresh_clone_needs_only_python_even_twice_at_once_and_mends_its_cache(
             ROOT / name, tmp_path / "clone" / name, ignore=shutil.ignore_patterns(".ubunye")
         )
 
+    (tmp_path / "clone/pip.py").write_text("raise SystemExit('the checkout ran as pip')")
+
     def ubunye_ci(*arguments):
         command = [
             environments.base_python(),

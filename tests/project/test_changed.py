@@ -1,6 +1,7 @@
 """--changed: no missed change and no false one."""
 
 import json
+import socket
 import subprocess
 
 import pytest
@@ -227,3 +228,17 @@ def test_a_checkout_of_another_owner_is_trusted_without_touching_git_config(chai
     monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
     assert subprocess.run(["git", "-C", chain.root, "status"], capture_output=True).returncode
     assert list(reached(chain)) == ["apart"]
+
+
+def test_a_remote_that_never_answers_is_asked_once(moved_on, tmp_path, monkeypatch):
+    clone = shallow(moved_on, tmp_path)
+    monkeypatch.setenv("UBUNYE_CI_FETCH_SECONDS", "3")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://ci:canary-token@127.0.0.1:{silent.getsockname()[1]}/r.git"
+        clone.git("remote", "set-url", "origin", url)
+        with pytest.raises(changes.NoBase, match="does not answer") as raised:
+            reached(clone, None, Facts(platform="ci", base=Base(commit="ab" * 20, branch="main")))
+        with silent.accept()[0] as asked:
+            while asked.recv(4096):  # ends only when git's helper is gone too
+                pass
+    assert "canary" not in str(raised.value)

@@ -125,7 +125,7 @@ def _request(session: Session, options: Options) -> tuple[Request, list[str]]:
     given = job_settings({"dt": variables.pop("dt", None), "mode": options.mode})
     today = lambda: _today(session)  # noqa: E731
     days = dates.expand(given.dt, today, own_format="dtf" in variables) if given.dt else []
-    folders = [Path(os.path.abspath(os.path.expanduser(folder))) for folder in options.dirs]
+    folders = [Path(folder).expanduser().resolve() for folder in options.dirs]
     for config in map(Path, map(os.path.abspath, options.configs)):
         if not config.exists():
             raise UsageError(
@@ -134,7 +134,7 @@ def _request(session: Session, options: Options) -> tuple[Request, list[str]]:
         task = config if config.is_dir() else config.parent
         if len(task.parts) < 4:
             raise UsageError(f"{config} is not in a folder DIR/USECASE/PACKAGE/TASK.")
-        folders.append(task.parents[2])
+        folders.append(task.parents[2].resolve())
     implied = session.platform.facts.deploy_target
     request = Request(
         workdir=workdir,

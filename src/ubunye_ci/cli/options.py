@@ -131,4 +131,4 @@ def selection(handler: Handler) -> Handler:
     def gather(**given: Any) -> int:
         return handler(Options(**{f.name: given.pop(f.name) for f in fields(Options)}), **given)
 
-    return functools.reduce(lambda inner, add: add(inner), reversed(_SHARED), gather)  # type: ignore[arg-type]
+    return functools.reduce(lambda inner, add: add(inner), reversed(_SHARED), gather)

@@ -48,16 +48,17 @@ def program() -> Path:
 
 @functools.cache
 def _pip() -> list[str]:
+    # -I, or a pip.py in the checkout would run in its place, while the CI's token is still set.
     for python in dict.fromkeys([sys.executable, base_python()]):
         probe = "import importlib.util as u; raise SystemExit(not u.find_spec('pip'))"
-        if subprocess.run([python, "-c", probe]).returncode == 0:
-            return [python, "-m", "pip"]
+        if subprocess.run([python, "-I", "-c", probe]).returncode == 0:
+            return [python, "-I", "-m", "pip"]
     # Python's own copy of pip runs straight from its wheel.
     folders = [sysconfig.get_config_var("WHEEL_PKG_DIR"), sysconfig.get_path("stdlib")]
     for folder in filter(None, folders):
         for pattern in ("pip-*.whl", "ensurepip/_bundled/pip-*.whl"):
             for wheel in Path(folder).glob(pattern):
-                return [base_python(), str(wheel / "pip")]
+                return [base_python(), "-I", str(wheel / "pip")]
     raise Failure(f"{base_python()} has no pip. Install it (on Debian: apt install python3-pip).")
 
 

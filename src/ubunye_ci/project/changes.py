@@ -147,6 +147,8 @@ def _is_shallow(git: Git) -> bool:
 def _fetch(git: Git, *arguments: str) -> None:
     options = [word for word in arguments if word.startswith("--")]
     wanted = [word for word in arguments if word not in options]
+    if git.stalled:
+        raise NoBase(f"'{wanted[-1]}' could not be fetched, as the remote does not answer")
     remotes = (git.answer("remote") or "").split()
     if not remotes:
         raise NoBase(f"'{wanted[-1]}' is not in this clone, which has no remote")

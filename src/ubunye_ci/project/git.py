@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -35,6 +36,8 @@ def credentials(root: Path) -> list[str]:
 class Git:
     def __init__(self, root: Path, variables: Mapping[str, str] | None = None) -> None:
         self.root = root
+        #: A call ran out of time, so the remote is not worth waiting for again.
+        self.stalled = False
         self._variables = {
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_OPTIONAL_LOCKS": "0",
@@ -53,22 +56,30 @@ class Git:
         # safe.directory only in a config file, but check no owner when told the folders outright.
         folders = {"GIT_DIR": str(self.root / ".git"), "GIT_WORK_TREE": str(self.root)}
         try:
-            done = subprocess.run(
+            process = subprocess.Popen(
                 ["git", *arguments],
                 cwd=self.root,
                 env={**os.environ, **folders, **self._variables, **(variables or {})},
-                input=feed,
-                capture_output=True,
-                timeout=timeout,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,  # so that its helpers can be stopped with it
             )
         except FileNotFoundError as error:
             raise Failure("git is not installed, or not on PATH.") from error
-        except subprocess.TimeoutExpired as error:
-            raise Failure(f"git {arguments[0]} did not answer in {timeout:.0f} s.") from error
-        if done.returncode not in allow:
-            said = re.sub(r"//[^/\s]+@", "//", done.stderr.decode(errors="replace").strip())
-            raise Failure(f"git {arguments[0]} failed: {said[-500:]}")
-        return done.stdout
+        with process:
+            try:
+                printed, said = process.communicate(feed, timeout)
+            except subprocess.TimeoutExpired as error:
+                self.stalled = True
+                raise Failure(f"git {arguments[0]} did not answer in {timeout:g} s.") from error
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGTERM) if os.name == "posix" else process.kill()
+        if process.returncode not in allow:
+            text = re.sub(r"//[^/\s]+@", "//", said.decode(errors="replace").strip())
+            raise Failure(f"git {arguments[0]} failed: {text[-500:]}")
+        return printed
 
     def answer(self, *arguments: str) -> str | None:
         """What git prints, or None when it says no."""

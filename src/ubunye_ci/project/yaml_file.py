@@ -19,7 +19,7 @@ MAX_VALUES = 100_000
 class TextLoader(yaml.CSafeLoader):
     """Keeps scalars as typed, so that `NO`, `007` and `1.10` reach a task unchanged."""
 
-    yaml_implicit_resolvers: ClassVar[dict[str, Any]] = {  # type: ignore[misc]
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         first: [rule for rule in rules if rule[0].endswith((":null", ":merge"))]
         for first, rules in yaml.CSafeLoader.yaml_implicit_resolvers.items()
     }

@@ -24,7 +24,8 @@ _INTERRUPT_SECONDS = 4
 _EXIT_SECONDS = 30
 _START_SECONDS = 1800
 # A second JVM costs as much as several small tasks, so it waits for one that is not small.
-_SECOND_JVM_SECONDS = 10
+# By whether the JVM has run a task before: the first is slow whatever its size.
+_SECOND_JVM_SECONDS = {False: 30, True: 10}
 
 
 def cores() -> int:
@@ -116,7 +117,9 @@ class Pool:
     def _may_start(self, spec: Spec) -> bool:
         """Whether to start another worker now, having told idle ones in the way to stop."""
         if spec.backend == "spark" and (same := [w for w in self._workers if w.spec == spec]):
-            slow = all(w.since and time.monotonic() - w.since > _SECOND_JVM_SECONDS for w in same)
+            slow = all(
+                w.since and time.monotonic() - w.since > _SECOND_JVM_SECONDS[w.used] for w in same
+            )
             if spec.single or not (self._eager or slow or any(w.kill_at for w in same)):
                 return False
         rivals = [
@@ -180,7 +183,7 @@ class Pool:
         elif kind == "outputs":
             worker.partial.outputs = value
         elif kind == "done":
-            outcome, reusable = value
+            (outcome, reusable), worker.used = value, True
             if outcome.faults and worker.fault:
                 outcome.interrupted, place = True, outcome.faults[0]
                 outcome.faults = [

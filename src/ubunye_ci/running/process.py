@@ -29,7 +29,7 @@ class Process:
         self.step: Step | None = None
         #: When its step's own work began; None while the worker is still starting.
         self.since: float | None = None
-        self.ready, self.started = False, time.monotonic()
+        self.ready, self.used, self.started = False, False, time.monotonic()
         #: When to kill it, once it has been told to stop.
         self.kill_at: float | None = None
         #: Why it was stopped, or could not start.

@@ -14,6 +14,7 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 
+from ubunye_ci import platforms
 from ubunye_ci.engine.job import Job
 from ubunye_ci.errors import Failure, UsageError, did_you_mean
 from ubunye_ci.installer import environments
@@ -36,6 +37,7 @@ def require_java(tasks: Sequence[Task]) -> None:
 
 @cache
 def _require_java(home: str | None, path: str | None) -> None:
+    platforms.enter().provide_java()
     java = shutil.which("java", path=os.path.join(home, "bin") if home else path)
     # macOS has a `java` that only says there is none.
     if (

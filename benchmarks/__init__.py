@@ -1,0 +1,1 @@
+"""Our speed beside the engine's own command and a hand-written loop. See docs/speed.md."""
