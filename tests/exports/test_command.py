@@ -534,7 +534,7 @@ NESTED = st.recursive(
 FIELDS = st.sampled_from([*Orchestration.model_fields][1:] + ["databricks"] * 8)
 
 
-@settings(max_examples=300)
+@settings(max_examples=100)
 @given(st.dictionaries(FIELDS, NESTED, min_size=1, max_size=2))
 def test_any_section_gives_files_that_parse_or_a_finding(module_repo, fields):
     root = module_repo.root

@@ -65,7 +65,7 @@ def _check_triggers(job: JobSpec, feeders: list[str], goes_here: Callable[[str],
 def destinations(job: JobSpec) -> None:
     for step in job.steps:
         task = step.task
-        given = step.section.databricks.get("spark_env_vars") or ()
+        given = step.section.databricks.get("spark_env_vars") or {}
         for output in task.writes:
             if unset := [name for name in task.defaulted(output) if name not in given]:
                 message = (
@@ -81,7 +81,7 @@ def records(job: JobSpec) -> None:
         if not steps.store(step, "--run-records"):
             message = (
                 "The jobs have no lasting record store: their records stay on the worker, where "
-                "`trace` and a retry on another worker cannot see them. Pass --run-records, or set "
+                "a trace or a retry on another worker cannot see them. Pass --run-records, or set "
                 "run_records in ubunye-ci.yaml."
             )
             step.findings.append(Finding(rule=NO_STORE, severity="warning", message=message))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
-from datetime import date, datetime
+from datetime import datetime
+from math import isfinite
 from typing import Annotated, Any
 
 import yaml
@@ -56,12 +57,20 @@ def _delay(value: object) -> float:
     return 0 if str(value) in ("0", "0s") else seconds(value)
 
 
+def _moment(value: object) -> str:
+    # pydantic would take 20260713 for seconds since 1970.
+    if not re.match(r"(19[7-9]\d|2\d{3})-", str(value).strip()):
+        raise ValueError("write a date such as 2026-07-13")
+    return str(value).strip()
+
+
 def _no_switch(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("write a number")
     return value
 
 
+_WITHIN_A_YEAR = Field(le=366 * 86400)
 _Count = Annotated[int, BeforeValidator(_no_switch)]
 _Zone = Annotated[str, AfterValidator(lambda text: schedule.zone_name(text.strip()))]
 _Names = Annotated[list[str], BeforeValidator(_names)]
@@ -79,14 +88,14 @@ class Orchestration(BaseModel):
     name: str | None = None
     description: str | None = None
     retries: _Count = Field(default=2, ge=0, le=1000)
-    retry_delay: Annotated[float, BeforeValidator(_delay)] = 300
-    timeout: Annotated[float, BeforeValidator(seconds)] | None = None
+    retry_delay: Annotated[float, _WITHIN_A_YEAR, BeforeValidator(_delay)] = 300
+    timeout: Annotated[float, _WITHIN_A_YEAR, BeforeValidator(seconds)] | None = None
     owner: str | None = None
     tags: _Names = []
 
     catchup: bool = False
-    start_date: datetime | date | None = None
-    end_date: datetime | date | None = None
+    start_date: Annotated[datetime, BeforeValidator(_moment)] | None = None
+    end_date: Annotated[datetime, BeforeValidator(_moment)] | None = None
     pool: str | None = None
     pool_slots: _Count | None = None
     queue: str | None = None
@@ -208,8 +217,8 @@ def _filled(task: Task, fields: dict[str, Any], warnings: list[Finding]) -> dict
             }
         if isinstance(node, list):
             return [fill(item, (*keys, index)) for index, item in enumerate(node)]
-        if not isinstance(node, str | int | float):
-            return str(node)
+        if not isinstance(node, str | int) and not (isinstance(node, float) and isfinite(node)):
+            return str(node)  # a date, or something else that JSON cannot hold
         if not isinstance(node, str) or "{{" not in node or DATABRICKS_SECRET.fullmatch(node):
             return node
         result = _render(task, node)

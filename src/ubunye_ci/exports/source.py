@@ -33,8 +33,6 @@ def literal(value: Any, indent: int = 0) -> str:
         return _bracketed("{", items, "}", indent)
     if isinstance(value, list):
         return _bracketed("[", [literal(item, indent + 4) for item in value], "]", indent)
-    if isinstance(value, float) and (value != value or abs(value) == float("inf")):
-        return f'float("{value}")'
     return repr(value)
 
 

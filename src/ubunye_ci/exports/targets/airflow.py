@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from datetime import date, datetime, time, timezone
+from datetime import datetime, time, timezone
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -40,7 +40,7 @@ def render(job: JobSpec) -> Files:
         "dag_id": job.name,
         "description": section.description,
         "schedule": _schedule(job),
-        "start_date": _moment(job, section.start_date or date(2000, 1, 1), time.min),
+        "start_date": _moment(job, section.start_date or datetime(2000, 1, 1), time.min),
         "end_date": section.end_date and _moment(job, section.end_date, time(23, 59, 59)),
         "catchup": section.catchup,
         "max_active_runs": section.max_active_runs,
@@ -72,8 +72,7 @@ def _schedule(job: JobSpec) -> Any:
     return Code("None")
 
 
-def _moment(job: JobSpec, given: date, default_time: time) -> Code:
-    moment = given if isinstance(given, datetime) else datetime.combine(given, default_time)
+def _moment(job: JobSpec, moment: datetime, default_time: time) -> Code:
     if moment.tzinfo is None and moment.time() == time.min:
         moment = datetime.combine(moment, default_time)
     zoned = moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(job.section.timezone))
