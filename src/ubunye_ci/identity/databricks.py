@@ -17,7 +17,7 @@ from ubunye_ci.identity.model import FIELDS, scalars
 #: Holds, as JSON, the parameters given to `hand_over`; a variable reaches child processes too.
 VARIABLE = "UBUNYE_DATABRICKS_PARAMETERS"
 _SETTINGS = ("dt", "ubunye_mode", "ubunye_run_records", "ubunye_run_records_fallback")
-_WANTED = (*_SETTINGS, *FIELDS)
+_WANTED = (*_SETTINGS, *FIELDS, "execution_count")
 # The context also holds an API token, so only these keys are read. `runId` and its like name
 # the task's run, not the job's, and `api_url` is the region's address, not the workspace's.
 _CONTEXT = {

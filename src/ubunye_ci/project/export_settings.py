@@ -17,12 +17,12 @@ class CheckedIn(Section):
 
     path: str = Field(description="A folder or file, relative to ubunye-ci.yaml.")
     target: Annotated[TargetName, AnyCase] | None = Field(
-        None, description="Default: each task's ORCHESTRATION.type, in a folder per target."
+        default=None, description="Default: each task's ORCHESTRATION.type, in a folder per target."
     )
-    tasks: Names = Field([], description="Task names, ids or globs. Default: all.")
-    mode: str | None = Field(None, description="As --mode.")
-    deploy_target: str | None = Field(None, description="As --deploy-target.")
-    dt: str | None = Field(None, description="As --dt, for a Spark pipeline.")
+    tasks: Names = Field(default=[], description="Task names, ids or globs. Default: all.")
+    mode: str | None = Field(default=None, description="As --mode.")
+    deploy_target: str | None = Field(default=None, description="As --deploy-target.")
+    dt: str | None = Field(default=None, description="As --dt, for a Spark pipeline.")
 
     @model_validator(mode="before")
     @classmethod
@@ -38,23 +38,31 @@ class ExportSettings(Section):
     checked_in: Annotated[
         list[CheckedIn],
         BeforeValidator(_listed, json_schema_input_type=list[CheckedIn | str] | CheckedIn | str),
-    ] = Field([], description="Exports that `export --verify` and `check` hold up to date.")
+    ] = Field(default=[], description="Exports that `export --verify` and `check` hold up to date.")
     group: Annotated[Literal["task", "usecase"], AnyCase] = Field(
-        "task", description="One job per task, or per use case."
+        default="task", description="One job per task, or per use case."
     )
-    prefix: str = Field("ubunye_", description="Starts the id of every job.")
+    prefix: str = Field(default="ubunye_", description="Starts the id of every job.")
     worker_folder: str | None = Field(
-        None, description="Where workers have the folder that the export is made from."
+        default=None, description="Where workers have the folder that the export is made from."
     )
-    command: str = Field("ubunye-ci", description="The command, or its path, on workers.")
-    install: str = Field("v1", description="Where workers get it: a git tag, git URL or wheel.")
+    command: str = Field(default="ubunye-ci", description="The command, or its path, on workers.")
+    install: str = Field(
+        default="v1", description="Where workers get it: a git tag, git URL or wheel."
+    )
     release: str | None = Field(
-        None, description="Where workers must find release.json, from their working folder."
+        default=None, description="Where workers must find release.json, from their working folder."
     )
-    archive: bool = Field(False, description="Also write code.zip, the code that the tasks use.")
+    archive: bool = Field(
+        default=False, description="Also write code.zip, the code that the tasks use."
+    )
     operator: Annotated[Literal["bash", "kubernetes"], AnyCase] = Field(
-        "bash", description="How Airflow starts a task."
+        default="bash", description="How Airflow starts a task."
     )
-    image: str | None = Field(None, description="The container image, for operator: kubernetes.")
-    bundle: str | None = Field(None, description="The name of the Databricks bundle.")
-    bundle_folder: str = Field(".", description="The working folder, from the bundle's root.")
+    image: str | None = Field(
+        default=None, description="The container image, for operator: kubernetes."
+    )
+    bundle: str | None = Field(default=None, description="The name of the Databricks bundle.")
+    bundle_folder: str = Field(
+        default=".", description="The working folder, from the bundle's root."
+    )
