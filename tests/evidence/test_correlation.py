@@ -134,3 +134,9 @@ def test_code_that_is_altered_removed_or_added_on_the_worker_is_named(repo, depl
         name
     ]
     assert [(f.rule, f.severity) for f in observer.findings] == [("pack-differs", "warning")]
+
+
+def test_a_wheel_task_hands_over_its_execution_count():
+    with mock.patch.dict(os.environ):
+        databricks.hand_over({"job_run_id": "70", "execution_count": "2"})
+        assert attempt_key.current()[1] == 2

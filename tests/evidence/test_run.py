@@ -3,6 +3,7 @@
 import base64
 import json
 import shlex
+import zipfile
 from urllib.parse import quote
 
 from evidence import made
@@ -26,6 +27,11 @@ def test_a_ci_run_prints_its_id_first_and_its_records_verify_against_a_later_exp
         "correlated",
         result.task(made.TASK)["record"],
     )
+    assert [column["name"] for column in attempt["outputs"][0]["columns"]] == [
+        "order_id",
+        "region",
+        "cents",
+    ]
     (again,) = made.judged(result.out, made.deploy(repo)).model_dump()["attempts"]
     assert again == attempt
 
@@ -109,3 +115,15 @@ def test_both_commands_read_a_bucket_with_its_deploy_targets_settings(repo):
         bucket.fault = lambda method, path: 403
         refused = repo.ci("evidence", bucket.url, *given, "--policy", "advisory", env=env)
     assert (refused.code, "cannot be read" in refused.text) == (1, True)
+
+
+def test_a_worker_that_unpacks_the_archive_has_the_released_pack(repo, tmp_path):
+    repo.write("prod.txt", "six\n")
+    repo.settings(exports={"archive": True}, deploy_targets={"prod": {"requirements": "prod.txt"}})
+    repo.task(made.TASK)
+    exports = repo.ci("export", "airflow").out / "exports"
+    with zipfile.ZipFile(exports / "code.zip") as archive:
+        archive.extractall(tmp_path / "worker")
+    record = made.record(tmp_path / "worker", exports / "release.json", made.airflow())
+    noted = record["environment"]
+    assert noted["observed"]["pack_id"] == noted["correlation"]["pack_id"]

@@ -83,4 +83,5 @@ def test_from_a_wrong_table_to_the_commit_that_was_deployed(repo, tmp_path):
     assert right["correlation_id"] == retried["correlation_id"]
     assert (wrong["git_commit"], wrong["release_id"]) == (commit, release["release_id"])
     assert (wrong["run_by"], wrong["deployed_by"]) == ("pricing", "thandi")
+    assert DAG in wrong["run_url"]
     assert wrong["deploy_url"].endswith(f"/acme/shop/actions/runs/{act.RUN_ID}")

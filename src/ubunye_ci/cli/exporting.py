@@ -69,7 +69,7 @@ class Call:
             )
             _report(session, export, selected)
             _advise(session, export, project)
-            _write_result(session, export, made, packs)
+            _write_result(session, export, made)
             if destination:
                 self._deliver(session, export, destination)
 
@@ -200,13 +200,13 @@ def _advise(session: Session, export: Export, project: Project) -> None:
         session.note("export-partial-bundle", message, "warning")
 
 
-def _write_result(session: Session, export: Export, made: release.Release, packs: Packs) -> None:
+def _write_result(session: Session, export: Export, made: release.Release) -> None:
     files = export.files
     if any(job.settings.archive for job in export.jobs.values()):
         leaks = archive.secrets_inside(export)
         session.report.findings += leaks
         if not leaks:
-            files[archive.NAME] = archive.build(export, packs)
+            files[archive.NAME] = archive.build(export, made)
     for name, content in files.items():
         write_whole(session.out / "exports" / name, content)
     for result in session.report.tasks:

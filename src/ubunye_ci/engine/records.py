@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime, timezone
 from typing import Any
 
 import ubunye
 from ubunye.config.hashing import config_hash
 from ubunye.core.secrets import redact_url, redact_variables
-from ubunye.lineage import evidence, recorder
+from ubunye.lineage import content_hash, evidence, recorder
 from ubunye.lineage.context import RunContext, StepRecord
 
 from ubunye_ci.engine.job import Job
@@ -23,6 +24,8 @@ from ubunye_ci.engine.job import Job
 UNMASKED = frozenset(
     {"run_id", "task_path", "usecase", "package", "task_name", "status", "started_at", "ended_at"}
     | {"config_hash", "code_hash", "environment_hash", "environment.correlation"}
+    | {f"environment.observed.{key}" for key in ("pack_id", "deploy.release_id")}
+    | {"environment.observed.deploy.deployment_id"}
     | {f"{side}.{key}" for side in ("inputs", "outputs") for key in ("data_hash", "schema_hash")}
 )
 
@@ -80,8 +83,16 @@ def measure(side: str, config: Mapping[str, Any], state: Mapping[str, Any]) -> l
             if side == "inputs":
                 step.source_version = (state.get("source_versions") or {}).get(name)
                 recorder._check_source(step, frame, block)
-        steps.append(vars(step))
+        steps.append({**vars(step), "columns": _columns(frame)})
     return steps
+
+
+def _columns(frame: Any) -> list[dict[str, str]]:
+    """For lineage catalogues: the engine keeps only the schema's hash, and skips this key."""
+    with suppress(Exception):  # the data is written by now, so nothing here may fail the task
+        kinds = content_hash.frame_kinds(frame)
+        return [{"name": name, "type": kind} for name, kind in kinds.items()]
+    return []
 
 
 def _blocks(config: Mapping[str, Any], side: str) -> dict[str, dict[str, Any]]:

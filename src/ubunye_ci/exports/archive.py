@@ -5,11 +5,11 @@ from __future__ import annotations
 import io
 import zipfile
 
+from ubunye_ci.evidence.release import Release
 from ubunye_ci.exports import source
 from ubunye_ci.exports.making import Export
 from ubunye_ci.exports.secrets import Guard
 from ubunye_ci.installer import requirements
-from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.templates import UNKNOWN
 from ubunye_ci.report.model import Finding
 
@@ -39,13 +39,12 @@ def secrets_inside(export: Export) -> list[Finding]:
     return list(found.values())
 
 
-def build(export: Export, packs: Packs) -> bytes:
+def build(export: Export, release: Release) -> bytes:
     project, names = export.project, set()
     for name in export.job_of:
         task = project.tasks[name]
-        names.update(packs.files(task))
-        if document := task.settings_file.document:
-            names.add(document.name)
+        # The worker hashes these, so one that is left out would show as altered code.
+        names.update(file for file in release.packs[name].files if not file.startswith("../"))
         jars = [task.settings_file.folder / jar for jar in task.settings.spark.jars]
         for path in (*requirements.local_files(task.requirements, project.request.workdir), *jars):
             if path.is_file() and path.is_relative_to(project.root):

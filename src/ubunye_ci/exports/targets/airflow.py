@@ -22,7 +22,11 @@ _POD_FIELDS = (
     *("image_pull_policy", "image_pull_secrets", "labels", "annotations", "node_selector"),
     *("startup_timeout_seconds", "pod_template_file", "on_finish_action", "tolerations"),
 )
-_OF_THE_RUN = {"UBUNYE_DT": "{{ due_date(dag_run) }}", "UBUNYE_MAP_INDEX": "{{ ti.map_index }}"}
+_OF_THE_RUN = {
+    "UBUNYE_DT": "{{ due_date(dag_run) }}",
+    "UBUNYE_MAP_INDEX": "{{ ti.map_index }}",
+    "UBUNYE_RUN_URL": "{{ ti.log_url | default('', true) }}",
+}
 # Airflow gives these to a process of its own, but not to a pod.
 _COORDINATES = {
     "AIRFLOW_CTX_DAG_ID": "{{ ti.dag_id }}",

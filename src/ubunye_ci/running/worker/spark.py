@@ -29,7 +29,10 @@ _SMALL_AND_ORDER_FREE = {
 
 def start(conf: dict[str, str], scratch: Path, small: bool) -> Host:
     remote = conf.get("spark.remote") or os.environ.get("SPARK_REMOTE")
-    return ConnectHost(conf, scratch) if remote else JvmHost(conf, scratch, small)
+    if not remote:
+        return JvmHost(conf, scratch, small)
+    os.environ["SPARK_REMOTE"] = remote  # for a task's own getOrCreate()
+    return ConnectHost(conf, scratch)
 
 
 class Host:
