@@ -32,7 +32,7 @@ def test_a_backfill_stops_at_the_first_failure_and_resumes_there(staged):
     assert any(
         line.count("|") > 4 and "07-04" in line for line in summary.replace("\\", "").splitlines()
     )
-    again = staged.run(*RANGE, "--resume", FAIL_ON="2026-07-04")
+    again = staged.run(*RANGE, "--resume", "--in-process", FAIL_ON="2026-07-04")
     assert grid(again, STAGE) == ["skipped", "skipped", "skipped", "passed"]
     assert grid(again, LOAD) == ["skipped", "skipped", "passed", "failed"]
     last = staged.run(*RANGE, "--resume")
@@ -41,9 +41,9 @@ def test_a_backfill_stops_at_the_first_failure_and_resumes_there(staged):
 
 
 def test_resume_stages_again_what_a_later_night_overwrote(staged):
-    staged.run(*RANGE, FAIL_ON="2026-07-02")
+    staged.run(*RANGE, "--in-process", FAIL_ON="2026-07-02")
     staged.run("--dt", "2026-07-09", "--in-process")
-    resumed = staged.run(*RANGE, "--resume")
+    resumed = staged.run(*RANGE, "--resume", "--in-process")
     assert grid(resumed, STAGE) == ["skipped", "passed", "passed", "passed"]
     assert days(staged) == dict.fromkeys("12349", 3)
 
@@ -53,7 +53,12 @@ def test_resume_does_not_count_what_passed_before_the_failed_call(week):
     week.run(*RANGE, "--in-process")
     week.run(*RANGE, "--in-process", FAIL_ON="2026-07-02")
     week.run("--dt", "2026-07-02", "--in-process")  # mended by hand
-    assert grid(week.run(*RANGE, "--resume"), LOAD) == ["skipped", "skipped", "passed", "passed"]
+    assert grid(week.run(*RANGE, "--resume", "--in-process"), LOAD) == [
+        "skipped",
+        "skipped",
+        "passed",
+        "passed",
+    ]
 
 
 def test_resume_runs_what_failed_or_was_blocked_and_tomorrow_runs_all(week):

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from nights.week import LOAD, count
+from nights.week import LOAD, count, here
 from support.repos import ORDERS, target
 
 from ubunye_ci.project import loading
@@ -73,8 +73,8 @@ def test_staging_then_production_from_one_checkout(week):
         done = week.run("--dt", DAY, "--deploy-target", name, "--in-process", on=week.repo, LAKE="")
         assert done.record(LOAD)["environment"]["identity"]["deploy_target"] == name
     assert [count(place) for place in places.values()] == [3, 3]
-    assert "a default: LAKE is unset" in week.repo.ci("list").stdout
-    typo = week.run("--deploy-target", "prd")
+    assert "a default: LAKE is unset" in here(week.repo, "list").stdout
+    typo = week.run("--deploy-target", "prd", "--in-process")
     assert typo.code == 2 and "Did you mean 'prod'" in typo.text
 
 
@@ -112,7 +112,7 @@ def test_a_compacted_destination_is_neither_doubled_nor_taken_on_trust(week, cal
     next(week.lake.glob("part-*")).rename(week.lake / "part-compacted.parquet")
     assert "moved or deleted" in call(DAY, rerun=True)
     written = next(line for line in call(DAY).splitlines() if " --written " in line)
-    assert week.repo.ci(*shlex.split(written)[1:]).code == 0
+    assert here(week.repo, *shlex.split(written)[1:]).code == 0
     assert DONE in call(DAY) and week.count() == 3
 
 

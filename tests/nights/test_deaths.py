@@ -2,7 +2,7 @@ import json
 import os
 import signal
 
-from nights.week import LOAD, count
+from nights.week import LOAD, count, here
 from support.repos import target
 
 DAY = ("--dt", "2026-07-01")
@@ -23,7 +23,7 @@ def test_a_death_in_mid_write_is_reported_settled_and_finished(week, service):
     service.on_rows = lambda: os.kill(int((week.home / "pid").read_text()), signal.SIGKILL)
     killed = week.run(*DAY)
     service.on_rows = lambda: None
-    retry = week.run(*DAY, "--rerun")
+    retry = week.run(*DAY, "--rerun", "--in-process")
     for done in (killed, retry):
         assert done.code == 1
         assert states(done) == {"a": "written", "b": "unknown", "c": "not written"}
@@ -44,12 +44,12 @@ def test_a_death_in_mid_write_is_reported_settled_and_finished(week, service):
 def test_a_failed_write_takes_back_files_and_asks_about_the_rest(week, service, call):
     counts = three_outputs(week, service)
     service.status = 400
-    failed = week.run(*DAY)
+    failed = week.run(*DAY, "--in-process")
     assert states(failed) == {"a": "not written", "b": "unknown", "c": "not written"}
     assert counts() == [0, 0, 0]
     start = failed.finding("batch-unknown")["snippet"].split()[1:5]
     for wrong, said in ([], "Say of b"), (["--written", "bb"], "Did you mean 'b'"):
-        refused = week.repo.ci(*start, *wrong)
+        refused = here(week.repo, *start, *wrong)
         assert refused.code == 2 and said in refused.text
     week.settle(failed, "--not-written")
     service.status = 200

@@ -1,15 +1,23 @@
 """A project that appends to a lake outside its checkout, run on one fresh checkout after another."""
 
 import copy
+import functools
+import io
 import itertools
 import json
+import os
 import shlex
 import shutil
 import threading
+from contextlib import redirect_stderr, redirect_stdout
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
 
 import pyarrow.parquet
-from support.repos import target
+import pytest
+from support.repos import Result, target
+
+from ubunye_ci import cli, platforms
 
 LOAD = "shop/load/orders"
 # Variables make the task fail, wait for its rivals, or die with its runner once a file has landed.
@@ -42,6 +50,17 @@ def count(folder):
     return sum(pyarrow.parquet.read_metadata(f).num_rows for f in folder.glob("**/part-*.parquet"))
 
 
+def here(repo, *arguments, env=()):
+    """As `repo.ci`, but in this process, which saves a second."""
+    printed = io.StringIO()
+    with pytest.MonkeyPatch.context() as patch, mock.patch.dict(os.environ, env):
+        patch.chdir(repo.root)
+        patch.setattr(platforms, "enter", functools.cache(platforms.enter.__wrapped__))
+        with redirect_stdout(printed), redirect_stderr(printed):
+            code = cli.invoke(arguments)
+    return Result(code, printed.getvalue(), "", repo.root / "ubunye-out")
+
+
 class Week:
     def __init__(self, repo, store=None, env=None):
         self.repo, self.home = repo, repo.root.parent
@@ -61,7 +80,10 @@ class Week:
         return fresh
 
     def run(self, *arguments, on=None, **env):
-        return (on or self.checkout()).ci("run", *arguments, env={**self.env, **env})
+        runner, env = on or self.checkout(), {**self.env, **env}
+        if "--in-process" in arguments:
+            return here(runner, "run", *arguments, env=env)
+        return runner.ci("run", *arguments, env=env)
 
     def race(self, rivals, *arguments):
         env = {**self.env, "MEET": str(self.home / "met"), "RIVALS": str(rivals)}
@@ -74,7 +96,7 @@ class Week:
         report = getattr(failed, "report", failed)
         lines = [line for f in report["findings"] for line in (f["snippet"] or "").splitlines()]
         (words,) = [words for words in map(shlex.split, lines) if flag in words]
-        return self.repo.ci(*words[1:], env=self.env)
+        return here(self.repo, *words[1:], env=self.env)
 
     def count(self):
         return count(self.lake)

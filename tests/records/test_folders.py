@@ -106,9 +106,11 @@ def test_a_record_that_is_kept_nowhere_fails_the_call(repo):
 
 def test_a_url_whose_package_is_missing_names_it(repo):
     repo.task(TASK)
-    done = repo.ci("run", "--run-records", "smb://127.0.0.1:1/share", "--in-process")
+    done = repo.ci(
+        "run", "--run-records", "smb://127.0.0.1:1/share?token=canary-81f3", "--in-process"
+    )
     assert "smbprotocol" in (said := done.finding("store-failed")["message"])
-    assert "`requirements`" in said
+    assert "`requirements`" in said and "canary-81f3" not in said + done.text
 
 
 def test_a_full_disk_gives_neither_a_traceback_nor_a_pass(tmp_path):

@@ -62,7 +62,7 @@ def test_a_store_that_fails_after_the_write_leaves_it_unknown(week, bucket):
     assert first.statuses[LOAD] == "passed"
     assert sorted(first.rules) == ["batch-not-noted", "store-fallback"]
     bucket.fault = lambda *_: None
-    second = week.run("--dt", "2026-07-01")
+    second = week.run("--dt", "2026-07-01", "--in-process")
     assert (second.code, week.count()) == (1, 3)
     assert week.settle(second, "--written").code == 0
 

@@ -56,7 +56,7 @@ class Run:
     finished: list[dict[str, Any]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.keeper = Keeper(self.run_records, self.run_records_fallback)
+        self.keeper = Keeper(self.run_records, self.run_records_fallback, self.redactor)
         self.observer = Observer(self.release)
         self.report.identity = self.observer.identity(self.report.identity)
         self.run_key, self.attempt = attempt_key.current()

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ubunye_ci.engine.job import Outcome
+from ubunye_ci.engine.redaction import Redactor
 from ubunye_ci.errors import UsageError
 from ubunye_ci.files import digest, write_whole
 from ubunye_ci.project.tasks import Task
@@ -185,7 +186,8 @@ def _rows(parcels: list[Parcel]) -> list[tuple[str, str, str]]:
 class Keeper:
     """The stores of one call. A flag, job parameter or variable beats ubunye-ci.yaml."""
 
-    def __init__(self, run_records: str | None, fallback: str | None) -> None:
+    def __init__(self, run_records: str | None, fallback: str | None, redactor: Redactor) -> None:
+        self._redactor = redactor
         self._given = {"run_records": run_records, "run_records_fallback": fallback}
         self._stores: dict[tuple[str, str | None], Store] = {}
         self._by_folder: dict[Path, Store] = {}
@@ -193,6 +195,7 @@ class Keeper:
     def store_of(self, task: Task) -> Store:
         if task.pipelines not in self._by_folder:
             named, second = (self._setting(task, key) for key in self._given)
+            self._redactor.learn([named, second])  # a URL may hold a token
             where = named or str(task.pipelines / DEFAULT)
             if (where, second) not in self._stores:
                 shelves.patience()  # so that a wrong value is refused before anything runs
