@@ -6,8 +6,8 @@ from pathlib import Path
 
 sys.path[:1] = [str(Path(__file__).resolve().parents[1] / name) for name in ("src", "tests")]
 
-from runners import act
-from runners.forge import Forge
+from runners import act  # noqa: E402
+from runners.forge import Forge  # noqa: E402
 
 WORKFLOW = """
 on: push

@@ -58,7 +58,7 @@ def running(project, backend, repeats, per_task=True):
         return took
 
     ours = [[*OURS, "run", "--backend", backend]]
-    for _ in range(2):  # sets up the environment, and whatever else is cached
+    for _ in range(2):  # sets up the environment, then the JVM's class archive
         measure(ours)
     peers = {}
     if per_task:

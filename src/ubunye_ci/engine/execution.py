@@ -49,6 +49,8 @@ class Execution:
         self.after_import: Callable[[], None] = lambda: None
         #: Wraps counting and hashing, whose results do not depend on the order of rows.
         self.order_free: Callable[[], AbstractContextManager[Any]] = nullcontext
+        #: Maps a function over the inputs and the outputs, side by side where that is quicker.
+        self.each: Callable[..., Iterator[Any]] = map
         self._keys: list[Any] = []
 
     def run(self, backend: Callable[[], Any]) -> Outcome:
@@ -84,10 +86,6 @@ class Execution:
         for name, block in job.views.items():
             reader = engine.registry.readers[block["format"]]()
             reader.read(block, backend).createOrReplaceTempView(f"`{name}`")
-        if job.inputs_only:
-            frames = engine._to_ports(engine.read_inputs(config))
-            self.record["inputs"] = records.measure("inputs", config, {"inputs": frames})
-            return
         with self._lease(engine, config):
             if job.sample_rows:
                 task = transforms.Sample(job.sample_rows)
@@ -139,10 +137,9 @@ class Execution:
             return guard(Appends(job, self.outcome, engine, config, self._mark), job.guard[1])
         if job.lease is None:
             return nullcontext()
-        appends = runs.append_outputs(config["CONFIG"]["outputs"])
         pipelines = Path(job.folder).parents[2]
         lease: AbstractContextManager[Any] = runs.held(
-            pipelines, job.task_id, job.lease, job.run_id, appends=appends, rerun=job.rerun
+            pipelines, job.task_id, job.lease, job.run_id
         )
         return lease
 
@@ -151,8 +148,9 @@ class Execution:
         try:
             yield
             with self.order_free():
-                for side in ("inputs", "outputs"):
-                    self.record[side] = records.measure(side, config, state)
+                sides = ("inputs", "outputs")
+                measured = self.each(lambda side: records.measure(side, config, state), sides)
+                self.record.update(zip(sides, measured, strict=True))
         finally:
             for key in ("timings", "expectations", "llm_calls", "llm_budget"):
                 self.record[key] = state.get(key) or self.record[key]

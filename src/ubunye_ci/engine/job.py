@@ -28,8 +28,6 @@ class Job:
     #: Takes the lease's place: `module:function(Appends, argument)`, a context manager.
     guard: tuple[str, Any] | None = None
     rerun: bool = False
-    #: Only read the inputs and record their hashes.
-    inputs_only: bool = False
     #: Only validate the config and import the transform.
     import_only: bool = False
     #: In place of the transform, pass on this many rows of each input.

@@ -21,8 +21,16 @@ _NEVER_IMPORTED = {"__pycache__", "tests", "include", "examples"}
 def root() -> Path:
     if chosen := os.environ.get(VARIABLE):
         return Path(chosen).absolute()
+    if Path(sys.prefix, _MANIFEST).exists():
+        return Path(sys.prefix).parents[1]  # a sandboxed worker has neither our home nor variables
     base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
     return (Path(base) if base else Path.home() / ".cache") / "ubunye-ci"
+
+
+def found(name: str) -> Path | None:
+    """The folder of this name, if it is there and whole."""
+    folder = root() / "envs" / name
+    return folder if _whole(folder) else None
 
 
 def built(name: str, build: Callable[[Path], None]) -> Path:

@@ -21,7 +21,7 @@ from ubunye_ci.running.steps import Spec, Step
 
 # A runner kills the job 10 s after it cancels it, and the records must be written by then.
 _INTERRUPT_SECONDS = 4
-_EXIT_SECONDS = 30
+_EXIT_SECONDS = 60
 _START_SECONDS = 1800
 # A second JVM costs as much as several small tasks, so it waits for one that is not small.
 # By whether the JVM has run a task before: the first is slow whatever its size.

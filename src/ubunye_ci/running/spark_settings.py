@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ubunye_ci.installer import cache
 from ubunye_ci.project.tasks import Task
+from ubunye_ci.running.quick_spark import NO_EFFECT_ON_RESULTS, QUICK_JAVA, QUICK_START
 
 #: Inputs up to this size in all count as small.
 SMALL_BYTES = 64_000_000
@@ -21,20 +22,6 @@ _STATIC_SQL = re.compile(
     r"|metadataCacheTTLSeconds|catalog\.spark_catalog.*|hive\.(metastore\.|version|thriftServer).*"
     r"|streaming\.(ui\..*|streamingQueryListeners)|legacy\.sessionInitWithConfigDefaults)"
 )
-_NO_EFFECT_ON_RESULTS = {
-    "spark.ui.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.python.sql.dataFrameDebugging.enabled": "false",
-}
-_QUICK_START = {
-    "spark.shuffle.compress": "false",
-    "spark.shuffle.spill.compress": "false",
-    "spark.broadcast.compress": "false",
-    "spark.shuffle.checksum.enabled": "false",
-    "spark.shuffle.sort.bypassMergeThreshold": "1",
-    "spark.sql.artifact.isolation.enabled": "false",
-}
-_QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 
 
 def of_task(task: Task) -> dict[str, str]:
@@ -112,9 +99,9 @@ def with_defaults(
             _defaults_file(environment),
         ]
     )
-    ours = {**_NO_EFFECT_ON_RESULTS, **(_QUICK_START if small else {})}
+    ours = {**NO_EFFECT_ON_RESULTS, **(QUICK_START if small else {})}
     if small and not re.search(r"(?i)java-?options|-XX:", said):
-        ours["spark.driver.defaultJavaOptions"] = _QUICK_JAVA
+        ours["spark.driver.defaultJavaOptions"] = QUICK_JAVA
     if "packages" in said:
         ours["spark.jars.ivy"] = str(cache.root() / "envs" / "ivy")
     return {**{key: value for key, value in ours.items() if key not in said}, **conf}

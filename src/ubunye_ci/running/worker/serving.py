@@ -72,6 +72,7 @@ class Server:
         attempt = Execution(job, self._tell)
         if host := self._host:
             attempt.after_import, attempt.order_free = lambda: host.ship(job), host.order_free
+            attempt.each = host.each
         outcome = attempt.run(lambda: backends.create(job, session))
         if self._identifies and outcome.record:
             outcome.record["environment"]["identity"] = identity.collect_identity(

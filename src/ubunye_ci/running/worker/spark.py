@@ -6,25 +6,21 @@ import os
 import sys
 import uuid
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
 from ubunye_ci.engine.faults import is_users
 from ubunye_ci.engine.job import Job
+from ubunye_ci.running.quick_spark import ORDER_FREE, SLOW_CLASSES
+from ubunye_ci.running.worker.class_archive import ClassArchive
 
 _TIME_ZONE = "spark.sql.session.timeZone"
-# On small data, planning and compiling cost more than the work. These would change the order of
-# a task's rows, and with it row numbers and float sums, so they serve only checks and hashes.
-_SMALL_AND_ORDER_FREE = {
-    "spark.sql.adaptive.enabled": "false",
-    "spark.sql.shuffle.partitions": "1",
-    "spark.sql.codegen.wholeStage": "false",
-    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
-}
 
 
 def start(conf: dict[str, str], scratch: Path, small: bool) -> Host:
@@ -60,6 +56,9 @@ class Host:
     @contextmanager
     def order_free(self) -> Iterator[None]:
         yield
+
+    def each(self, work: Callable[[str], Any], items: Sequence[str]) -> Iterator[Any]:
+        return map(work, items)
 
     def stop(self) -> None:
         """End the application properly, where anybody but us would notice."""
@@ -115,11 +114,34 @@ class _UdfEnvironment(dict[str, str]):
         return super().__getitem__(name)
 
 
+def _start_context(options: dict[str, str]) -> None:
+    """Start Spark's core while another thread initialises the slowest classes of Spark SQL.
+
+    The thread ends before any other SQL class is touched, so their initialisers cannot deadlock.
+    """
+    SparkContext._ensure_initialized(conf=SparkConf().setAll(list(options.items())))
+    java: Any = SparkContext._jvm
+
+    def load() -> None:
+        for name in SLOW_CLASSES:
+            with suppress(Exception):  # another version of Spark has other classes
+                java.java.lang.Class.forName(f"org.apache.spark.sql.{name}")
+
+    with ThreadPoolExecutor() as aside:
+        aside.submit(load)
+        SparkContext.getOrCreate(SparkConf().setAll(list(options.items())))
+
+
 class JvmHost(Host):
     def __init__(self, conf: dict[str, str], scratch: Path, small: bool) -> None:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        self._classes = ClassArchive(conf, scratch)
         super().__init__(conf, scratch)
-        self._small = small
+        self._small, self._queried = small, False
+        self._aside = ThreadPoolExecutor(1)
+        self._aside.submit(int)  # starts its thread now, or it would pass for one that a task left
+        if small:
+            _start_context(self._builder._options)
         self._root = self._builder.getOrCreate()
         self._context = context = self._root.sparkContext
         self._jvm = context._jvm
@@ -156,14 +178,29 @@ class JvmHost(Host):
     @contextmanager
     def order_free(self) -> Iterator[None]:
         conf = self.session._jsparkSession.conf()
-        before = {key: conf.get(key) for key in _SMALL_AND_ORDER_FREE} if self._small else {}
+        before = {key: conf.get(key) for key in ORDER_FREE} if self._small else {}
         for key in before:
-            conf.set(key, _SMALL_AND_ORDER_FREE[key])
+            conf.set(key, ORDER_FREE[key])
         try:
             yield
         finally:
             for key, value in before.items():
                 conf.set(key, value)
+
+    def each(self, work: Callable[[str], Any], items: Sequence[str]) -> Iterator[Any]:
+        """A small query keeps one core busy. The first runs alone, to initialise its classes."""
+        if not (self._small and self._queried):
+            self._queried = True
+            return map(work, items)
+
+        def in_session(item: str) -> Any:
+            self._jvm.org.apache.spark.sql.SparkSession.setActiveSession(
+                self.session._jsparkSession
+            )
+            return work(item)
+
+        aside = [self._aside.submit(in_session, item) for item in items[1:]]
+        return iter([work(items[0]), *(future.result() for future in aside)])
 
     def stop(self) -> None:
         conf = self._context.getConf()
@@ -173,6 +210,7 @@ class JvmHost(Host):
         )
         if lasting or not self._is_local:
             self._context.stop()
+        self._classes.finish()
 
     def _activate(self, session: Any) -> None:
         """Make `getOrCreate` and `getActiveSession` in task code give the task's session."""

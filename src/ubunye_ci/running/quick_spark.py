@@ -1,0 +1,31 @@
+"""The settings that make Spark quick on small local data."""
+
+NO_EFFECT_ON_RESULTS = {
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+}
+QUICK_START = {
+    "spark.shuffle.compress": "false",
+    "spark.shuffle.spill.compress": "false",
+    "spark.broadcast.compress": "false",
+    "spark.shuffle.checksum.enabled": "false",
+    "spark.shuffle.sort.bypassMergeThreshold": "1",
+    "spark.sql.ui.explainMode": "simple",
+    "spark.sql.artifact.isolation.enabled": "false",
+}
+QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
+# On small data, planning and compiling cost more than the work. These would change the order of
+# a task's rows, and with it row numbers and float sums, so they serve only checks and hashes.
+ORDER_FREE = {
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+}
+
+# Under org.apache.spark.sql. Each takes a good part of a second to initialise.
+SLOW_CLASSES = (
+    "catalyst.analysis.FunctionRegistry$",
+    "ml.InternalFunctionRegistration$",
+)
