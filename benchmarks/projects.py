@@ -20,7 +20,7 @@ class Step(Task):
 """
 KEEP = 'rows.filter(nw.col("quantity") > 1)'
 PRICE = 'rows.with_columns(total=nw.col("quantity") * nw.col("cents"))'
-REPRICE = 'rows.with_columns(total=nw.col("quantity") * nw.col("cents") - nw.col("order_id") % 2)'
+REPRICE = 'rows.with_columns(total=nw.col("quantity") * nw.col("cents") - 1)'
 SUM = 'rows.group_by("region").agg(nw.col("total").sum())'
 POSITIVE = 'rows.filter(nw.col("total") > 0)'
 UDF = 'sources["rows"].withColumn("label", udf(lambda text: text.upper())("region"))'

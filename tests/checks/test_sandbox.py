@@ -8,6 +8,11 @@ import yaml
 from support.repos import ORDERS, source, target
 from support.tools import program
 
+from ubunye_ci.checks import fixtures
+from ubunye_ci.errors import Failure
+from ubunye_ci.project import loading
+from ubunye_ci.project.tasks import Request
+
 REMOTE = {"format": "s3", "path": "s3a://bucket/orders", "file_format": "parquet"}
 EDIT = "frame = frame.assign(cents=frame.cents + 1)"
 
@@ -237,3 +242,38 @@ def test_delta_unity_sql_and_jdbc_need_no_jars_and_no_databricks(repo, check):
         ["at"],
     )
     assert "main.shop.orders" in str(join["samples"])
+
+
+def test_nothing_is_written_through_a_link_that_leaves_the_repository(repo, check, tmp_path):
+    (tmp_path / "real").mkdir()
+    (repo.root / "models").symlink_to(tmp_path / "real")
+    repo.task("u/p/t", body="open('models/m.txt', 'w').close()")
+    repo.commit()
+    repo.task("u/p/t", body="open('models/m.txt', 'a').close()")
+    assert (check().rules, os.listdir(tmp_path / "real")) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"sep=;\na;b\n1;2\n", "sep="),
+        ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
+        ("a,b\nnörth,2\n3,4\n".encode("cp1252"), "not UTF-8"),
+        (b"a;b\n1;2,50\n", "decimal comma"),
+        (b"Orders in July\na,b\n1,2\n", "title line"),
+        (b"Orders in July;;\na;b;c\n1;2;3\n", "title line"),
+    ],
+)
+def test_a_fixture_that_would_be_misread_is_refused(repo, content, cause):
+    repo.task("u/p/t", reads=REMOTE)
+    repo.write("pipelines/u/p/t/fixtures/source.csv", "").write_bytes(content)
+    with pytest.raises(Failure, match=cause):
+        fixtures.find(loading.load(Request(repo.root, {})).tasks["u/p/t"], ["source"], REMOTE)
+
+
+def test_the_advice_names_the_upstream_task_that_lacks_the_input(repo, check):
+    repo.task("u/p/first", reads=REMOTE)
+    repo.task("u/p/second", reads="lake/first")
+    repo.commit()
+    repo.task("u/p/second", reads="lake/first", body=EDIT)
+    assert list(yaml.safe_load(check().finding("unchecked")["snippet"])["tasks"]) == ["u/p/first"]

@@ -4,8 +4,11 @@ import pytest
 from support.repos import target
 from support.tools import ROOT
 
-from ubunye_ci.checks import rules, static
-from ubunye_ci.project import loading
+from ubunye_ci.checks import rules, static, writes
+from ubunye_ci.platforms.base import Facts
+from ubunye_ci.project import changes, loading
+from ubunye_ci.project.git import Git
+from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.tasks import Request
 
 
@@ -50,8 +53,8 @@ def test_changes_to_how_an_output_is_written(repo, before, after, rule, line):
     repo.task("u/p/t", writes=before)
     earlier = loaded(repo)[1]
     repo.task("u/p/t", writes=after)
-    changes = [(f.rule, f.line) for f in static.output_changes(earlier, loaded(repo)[1])]
-    assert changes == ([(rule, line)] if rule else [])
+    seen = [(f.rule, f.line) for f in writes.between({"u/p/t": earlier}, loaded(repo)[0].tasks)]
+    assert seen == ([(rule, line)] if rule else [])
 
 
 @pytest.mark.parametrize(
@@ -119,3 +122,37 @@ def test_every_rule_is_documented():
     assert [
         name for name, severity in rules.RULES.items() if f"| `{name}` | {severity} |" not in text
     ] == []
+
+
+@pytest.mark.parametrize("how", ["variable", "target", "profile", "task renamed", "output renamed"])
+def test_an_overwrite_cannot_hide(repo, how):
+    def write(mode, task="u/p/t", output="result"):
+        outputs = {"outputs": {output: target("lake/t", mode)}}
+        repo.task(task, CONFIG=outputs, ENGINE={"profiles": {"DEV": {}, "PROD": {}}})
+
+    write("{{ how }}")
+    repo.settings(variables={"how": "append"}, deploy_targets={"live": {}})
+    repo.commit()
+    if how == "variable":
+        repo.settings(variables={"how": "overwrite"}, deploy_targets={"live": {}})
+    elif how == "target":
+        repo.settings(
+            variables={"how": "append"},
+            deploy_targets={"live": {"variables": {"how": "overwrite"}}},
+        )
+    elif how == "profile":
+        write("{{ 'overwrite' if mode == 'PROD' else how }}")
+    elif how == "task renamed":
+        repo.git("rm", "-rq", "pipelines")
+        write("overwrite", task="u/p/other")
+    else:
+        write("overwrite", output="other")
+    project = loading.load(Request(repo.root, {}))
+    impact = Impact(project, changes.find(Git(repo.root), "HEAD", Facts()))
+    assert [f.rule for f in writes.changes(project, impact, impact.reached())] == ["now-overwrites"]
+
+
+def test_parameters_that_only_sound_secret_are_no_credentials(repo):
+    params = {"token_column": "review_text", "password_env": "DB_PASSWORD", "pad_token": "[PAD]"}
+    repo.task("u/p/t", CONFIG={"transform": {"params": params}})
+    assert found(repo) == []

@@ -190,3 +190,55 @@ def test_with_no_base_every_task_is_checked_and_the_report_says_why(chain):
     assert list(result.statuses.values()) == ["passed"] * 4
     assert (result.code, result.rules) == (0, ["no-base"])
     assert not (chain.root / "lake").exists()
+
+
+def test_what_differs_only_by_the_sandbox_is_no_change(repo, check):
+    body = "frame = frame.assign(code=__file__, tags=','.join({'a', 'b', 'c', 'd', 'e', 'f'}))"
+    repo.task("u/p/t", body=body)
+    repo.commit()
+    repo.task("u/p/t", body=body + "; unused = 1")
+    result = check()
+    assert (result.code, diff(result, "t")["added"], diff(result, "t")["unstable"]) == (
+        0,
+        0,
+        ["code"],
+    )
+
+
+def test_only_the_task_whose_behaviour_changed_needs_a_version(repo, check):
+    params = {"transform": {"params": {"rate": "{{ rate }}"}}}
+    body = "frame = frame.assign(cents=frame.cents * int(self.config['CONFIG']['transform']['params']['rate']))"
+    repo.task("u/p/priced", CONFIG=params, body=body)
+    repo.task("u/p/next", reads="lake/priced")
+    repo.task("u/p/apart")
+    repo.settings(variables={"rate": 2})
+    repo.commit()
+    repo.settings(variables={"rate": 3})
+    repo.task("u/p/next", reads="lake/priced", body="# only a comment")
+    result = check()
+    assert "u/p/apart" not in result.statuses
+    assert severities(result) == {
+        "priced:data-changed-without-version": "error",
+        "next:data-changed": "note",
+    }
+
+
+def test_a_renamed_task_is_compared_with_what_it_was(chain, check):
+    chain.git("rm", "-rq", "pipelines/u/p/model")
+    chain.task("u/p/renamed", reads="lake/stage", writes="lake/model", CONFIG=UNIQUE, body=DOUBLE)
+    result = check()
+    assert (result.code, diff(result, "renamed")["changed"], diff(result, "mart")["added"]) == (
+        1,
+        1,
+        1,
+    )
+
+
+def test_misspelt_names_in_the_settings_are_pointed_out(chain, check):
+    chain.settings(
+        tasks={"modle": {"timeout": 9}, "apart": {"keys": {"reslt": "x", "result": "orderid"}}}
+    )
+    chain.commit()
+    chain.task("u/p/apart", body="pass")
+    hints = [f["message"].rpartition(" ")[2] for f in check().report["findings"]]
+    assert sorted(hints) == ["'model'?", "'order_id'?", "'result'?"]

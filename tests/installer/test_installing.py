@@ -65,7 +65,7 @@ def test_a_fresh_clone_needs_only_python_even_twice_at_once_and_mends_its_cache(
     with ThreadPoolExecutor() as pool:
         both = list(pool.map(ubunye_ci, ["list", "run"]))
     assert sum(done.stderr.count("Setting up") for done in both) == 2  # the command's, and pandas
-    assert "5 passed" in both[1].stdout
+    assert "5 of 5 tasks passed" in both[1].stdout
     assert not list((tmp_path / "cache").rglob("pyspark"))
     assert "Setting up" not in ubunye_ci("list").stderr
     for damaged in (tmp_path / "cache").glob("envs/base-*/lib/*/site-packages/click/core.py"):

@@ -136,7 +136,7 @@ def test_a_file_that_code_opens_is_part_of_the_task(repo):
 
 
 def test_settings_change_only_the_tasks_they_apply_to(chain):
-    chain.settings(tasks={"apart": {"variables": {"x": "1"}}})
+    chain.settings(tasks={"apart": {"environment": {"X": "1"}}})
     assert list(reached(chain)) == ["apart"]
 
 
@@ -242,3 +242,43 @@ def test_a_remote_that_never_answers_is_asked_once(moved_on, tmp_path, monkeypat
             while asked.recv(4096):  # ends only when git's helper is gone too
                 pass
     assert "canary" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("code", "file"),
+    [
+        ("list((Path(__file__).parent / 'prompts').iterdir())", "pipelines/u/p/t/prompts/a.md"),
+        ("def query(name): return open(f'sql/{name}.sql').read()", "sql/orders.sql"),
+        ("import glob; glob.glob('sql/*.sql')", "sql/orders.sql"),
+        ("from linked.money import RATE", "lib/money.py"),
+    ],
+)
+def test_files_that_code_finds_by_itself(repo, code, file):
+    folder = repo.task("u/p/t", header=f"from pathlib import Path\n{code}")
+    repo.task("u/p/apart")
+    repo.write(file, "RATE = 1")
+    if "linked" in code:
+        (folder / "linked").symlink_to("../../../../lib")
+    repo.commit()
+    append(repo, file)
+    assert list(reached(repo)) == ["t"]
+
+
+def test_the_order_of_keys_matters_in_yaml_that_code_reads(repo):
+    repo.task("u/p/t", MODEL="etl")
+    repo.write("pipelines/u/p/t/bands.yaml", "big: 20\nsmall: 0\n")
+    repo.commit()
+    config = repo.root / "pipelines/u/p/t/config.yaml"
+    config.write_text(config.read_text().replace("MODEL: etl\n", "") + "MODEL: etl\n")
+    assert reached(repo) == {}
+    repo.write("pipelines/u/p/t/bands.yaml", "small: 0\nbig: 20\n")
+    assert list(reached(repo)) == ["t"]
+
+
+def test_tracked_data_under_a_date_that_is_not_given(repo):
+    repo.task("u/p/t", reads="data/{{ dt }}/orders.csv")
+    repo.commit()
+    repo.write("data/2026-07-13/other.csv", "a")
+    assert reached(repo) == {}
+    repo.write("data/2026-07-13/orders.csv", "a")
+    assert list(reached(repo)) == ["t"]

@@ -12,10 +12,9 @@ from runners.forge import TOKEN, Forge
 from runners.scenario import CALLS
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ci-scenario")]
-# The default record store, .ubunye, is written by the run as the tasks' outputs are.
 AS_FOUND = (
     'command -v python3; echo "$PATH"; git config --list; env | grep -c UBUNYE; '
-    "git status --porcelain -- . ':!pipelines/.ubunye'"
+    "git status --porcelain"
 )
 
 

@@ -37,10 +37,7 @@ def test_records_are_the_engines_with_identity_added(repo):
         path.with_suffix(".sha256").read_text().split()[0]
         == hashlib.sha256(path.read_bytes()).hexdigest()
     )
-    assert (
-        repo.git("status", "--porcelain", "--untracked-files=all", "--", ".", ":!pipelines/.ubunye")
-        == ""
-    )
+    assert repo.git("status", "--porcelain") == ""
 
     again = repo.ci(
         "run", "-dt", "2026-07-13", env={"JENKINS_URL": "x", "JOB_NAME": "n", "CI": "true"}

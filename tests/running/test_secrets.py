@@ -114,3 +114,20 @@ def test_cutting_a_long_log_never_leaves_part_of_a_secret(offset, at_start):
     redactor.add([secret])
     capture.feed(b"".join(parts if at_start else reversed(parts)))
     assert "nar" not in logs.readable(capture.take(0), redactor)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("PGPASSWORD", "canary"),
+        ("DB_PASS", "canary"),
+        ("OPENAI_KEY", "canary-0123456789-abcdef"),
+        ("SLACK_WEBHOOK_URL", "https://hooks.example/canary"),
+        ("REPORT_TO", "https://canary0123456789abc@errors.example/1"),
+    ],
+)
+def test_secrets_are_known_by_their_usual_names(name, value):
+    redactor = Redactor()
+    redactor.learn({name: value, "PARTITION_KEY": "region"})
+    assert "canary" not in redactor.text(value)
+    assert redactor.text("region") == "region"

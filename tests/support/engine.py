@@ -1,6 +1,7 @@
 """The engine's own command, as the oracle for hashes and record formats."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,13 @@ from pathlib import Path
 
 def ubunye(repo, *arguments):
     command = [Path(sys.executable).with_name("ubunye"), *arguments]
-    return subprocess.run(command, cwd=repo.root, capture_output=True, text=True)
+    return subprocess.run(
+        command,
+        cwd=repo.root,
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+        capture_output=True,
+        text=True,
+    )
 
 
 def record_of(repo, task_id, backend, *more):

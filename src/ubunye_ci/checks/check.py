@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from ubunye_ci.checks import copies, results, rules, static
+from ubunye_ci.checks import copies, results, rules, static, writes
 from ubunye_ci.checks.sandbox import Access, Side
 from ubunye_ci.checks.trial import Trial
 from ubunye_ci.checks.trials import Trials
@@ -70,10 +70,8 @@ class Check:
                 found += static.of_task(project, task)
             if impact:
                 found += static.orphans(project, impact, task)
-                before = impact.earlier.get(task.id)
-                if before and not (before.problems or task.problems):
-                    found += static.output_changes(before, task)
         if impact:
+            found += writes.changes(project, impact, self._results)
             found += static.settings_changes(project, impact)
 
     def _use_sandbox(self, folder: Path) -> None:
@@ -81,7 +79,6 @@ class Check:
         access = self._access()
         head = Side("head", folder, project, access, self.redactor)
         base = Side("base", folder, project, access, self.redactor) if impact else None
-        affected = {*impact.reached(), *impact.removed} if impact else set()
         with ThreadPoolExecutor() as background:
             copying = (
                 impact
@@ -90,11 +87,13 @@ class Check:
                     copies.of_commit, impact.change.git, impact.change.base, base.root
                 )
             )
-            copies.of_files(project.root, self._packs.under("."), head.root)
+            copies.of_files(
+                project.root, [*self._packs.under("."), *self._packs.outside_links], head.root
+            )
             wanted = [name for name in self._results if name in head.project.tasks]
             if copying:
                 copying.result()
-            trials = Trials(head, base, affected, wanted)
+            trials = Trials(head, base, impact, wanted)
             with (
                 Progress(self.platform, len(trials.head)) as progress,
                 Pool(self.jobs, progress.tick) as pool,
@@ -221,8 +220,16 @@ class Check:
                 ],
                 export_changes=self._export_changes.get(name, []),
             )
-            places = ", ".join(map(task.location, task.writes)) or "its outputs"
-            message = f"{name} is removed, and no longer writes {places}."
+            writers = self.project.graph.writers
+            left = [
+                o
+                for o, ps in task.writes.items()
+                if not any(any(writers.overlapping(p)) for p in ps)
+            ]
+            places = ", ".join(map(task.location, left))
+            message = f"{name} is removed" + (
+                f", and nothing writes {places} any more." if left else "."
+            )
             self.report.findings.append(
                 Finding(rule="task-removed", severity="note", message=message, task=name)
             )

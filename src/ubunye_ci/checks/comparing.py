@@ -8,8 +8,9 @@ from typing import Any
 
 from ubunye_ci.checks import diff
 from ubunye_ci.checks.rules import finding
-from ubunye_ci.checks.static import setting
 from ubunye_ci.checks.trial import Trial
+from ubunye_ci.checks.writes import setting
+from ubunye_ci.errors import did_you_mean
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.report.diffs import DataDiff
 from ubunye_ci.report.model import Finding
@@ -37,6 +38,8 @@ def write_problems(trial: Trial) -> Iterator[Finding]:
         keys = setting(block, "merge_keys") if task.write_mode(name) == "merge" else []
         if keys and files and (problem := diff.key_problem(files, keys)):
             yield finding("merge-keys", task, f"'{name}': {problem}", *at, "merge_keys")
+        if files and (task.settings.keys.get(name) or task.settings.ignore_columns):
+            yield from _misspelt_columns(task, name, diff.column_names(files))
         wanted = setting(block, "partitionBy")
         held = {column.lower() for column in diff.column_names(files)} if wanted and files else None
         if held and (absent := [column for column in wanted if column.lower() not in held]):
@@ -44,6 +47,17 @@ def write_problems(trial: Trial) -> Iterator[Finding]:
                 f"'{name}' is partitioned by {', '.join(absent)}, which the output does not have."
             )
             yield finding("partition-columns", task, message, *at, "partitionBy")
+
+
+def _misspelt_columns(task: Task, output: str, columns: list[str]) -> Iterator[Finding]:
+    key = task.settings.keys.get(output, [])
+    for name in (name for name in (*key, *task.settings.ignore_columns) if name not in columns):
+        # Ignored columns are often set for many tasks, of which only some have them.
+        if (hint := did_you_mean(name, columns)) or name in key:
+            message = (
+                f"ubunye-ci.yaml names the column '{name}', which '{output}' does not have.{hint}"
+            )
+            yield finding("unused-setting", task, message, "CONFIG", "outputs", output)
 
 
 @dataclass
@@ -122,6 +136,12 @@ class Comparison:
             self._instability(name, self.head, head_again),
         )
         excused = set(on_base.columns if on_base else ())
+        # Such as `__file__`, which differs only because each side has a folder of its own.
+        excused.update(
+            diff.columns_holding(
+                self.base.files(name), f"{self.base.side.folder.parent.name}/base/"
+            )
+        )
         newly = set(on_head.columns if on_head else ()) - excused
         if newly:
             excused |= newly - set(diff.column_names(self.base.files(name)))
@@ -158,8 +178,8 @@ class Comparison:
             found.append(finding("newly-unstable", task, message, *at))
         elif excused:
             message = (
-                f"'{name}': left out of the comparison, as two runs of the "
-                f"same code differ in them: {', '.join(result.unstable)}."
+                f"'{name}': these columns differ on every run, so they were not compared: "
+                f"{', '.join(result.unstable)}."
             )
             found.append(finding("unstable-columns", task, message, *at))
         if result.rejected_keys:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ubunye_ci.project.git import Git
 
-_SUBMODULE = "160000"
+_LINK, _SUBMODULE = "120000", "160000"
 
 
 def of_files(root: Path, names: Iterable[str], copy: Path) -> None:
@@ -22,6 +22,8 @@ def of_files(root: Path, names: Iterable[str], copy: Path) -> None:
                 os.makedirs(folder, exist_ok=True)
                 made.add(folder)
             shutil.copy(source, target)
+        elif os.path.islink(source):
+            os.makedirs(target, exist_ok=True)
 
 
 def of_commit(git: Git, commit: str, copy: Path) -> None:
@@ -31,10 +33,24 @@ def of_commit(git: Git, commit: str, copy: Path) -> None:
     git.run("-c", "core.sparseCheckout=false", "read-tree", commit, variables=own)
     git.run("checkout-index", "--all", "--force", f"--prefix={copy.as_posix()}/", variables=own)
     os.remove(f"{copy}.index")
-    if (copy / ".gitmodules").exists():
-        for entry in git.paths("ls-tree", "-r", commit):
-            about, _, name = entry.partition("\t")
-            mode, _, pinned = about.split()
+    for entry in git.paths("ls-tree", "-r", commit):
+        about, _, name = entry.partition("\t")
+        mode, _, pinned = about.split()
+        if mode == _LINK and not (copy / name).resolve().is_relative_to(copy):
+            _contain(copy / name, (git.root / name).parent, git.root, copy)
+        elif mode == _SUBMODULE:
             inner = Git(git.root / name)
-            if mode == _SUBMODULE and (inner.root / ".git").exists() and inner.commit(pinned):
+            if (inner.root / ".git").exists() and inner.commit(pinned):
                 of_commit(inner, pinned, copy / name)
+
+
+def _contain(link: Path, real_folder: Path, root: Path, copy: Path) -> None:
+    """Replace a link that leaves the copy, so that nothing is written through it."""
+    target = (real_folder / os.readlink(link)).resolve()
+    link.unlink()
+    if target.is_relative_to(root):
+        link.symlink_to(copy / target.relative_to(root))
+    elif target.is_file():
+        shutil.copy(target, link)
+    else:
+        link.mkdir()

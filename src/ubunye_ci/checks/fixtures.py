@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ubunye_ci.errors import did_you_mean
+from ubunye_ci.errors import Failure, did_you_mean
 from ubunye_ci.files import portable
 from ubunye_ci.project.packs import FIXTURES
 from ubunye_ci.project.settings import Fixture
@@ -79,6 +79,11 @@ def _block(path: Path, fixture: Fixture, original: Mapping[str, Any]) -> dict[st
             start = file.read(65536).decode("utf-8-sig", errors="replace").lstrip()
         if file_format == "csv":
             options = _with_separator(options, start.partition("\n")[0])
+            if not (fixture.options or fixture.ddl) and (fault := _misreading(start, options)):
+                raise Failure(
+                    f"The fixture {first.name} {fault}. Save it as plain UTF-8 CSV, or give its "
+                    "`options` under `fixtures` in ubunye-ci.yaml."
+                )
         elif re.match(r"\[|\{\s*\n", start):
             options["multiLine"] = "true"
     given = {key.lower().replace("delimiter", "sep") for key in fixture.options}
@@ -100,3 +105,23 @@ def _with_separator(options: dict[str, Any], header: str) -> dict[str, Any]:
         return options
     separator = max(",;\t|", key=bare.count)
     return {**{k: v for k, v in options.items() if k not in names}, "sep": separator}
+
+
+def _misreading(start: str, options: dict[str, Any]) -> str | None:
+    """Why a CSV that starts like this would not be read as its author saw it."""
+    given = {key.lower(): str(value) for key, value in options.items()}
+    if "encoding" not in given and re.search("[\0\ufffd]", start[:-4]):
+        return "is not UTF-8"
+    if start.lower().lstrip('"').startswith("sep="):
+        return "starts with Excel's `sep=` line"
+    separator = given.get("sep") or given.get("delimiter") or ","
+    header, *lines = [*re.sub(r'"[^"]*"', "x", start).splitlines()[:50], ""]
+    names = header.split(separator)
+    if given.get("header", "").lower() == "true" and names[0] and not any(names[1:]):
+        widths = {line.count(mark) for mark in (separator, ";") for line in lines[:1]}
+        if max(widths) > 0 and (len(names) == 1 or len(names) > 2):
+            return "has a title line above its header"
+    cells = (cell for line in lines for cell in line.split(separator))
+    if separator == ";" and any(re.fullmatch(r"-?[\d. ]+,\d+", cell) for cell in cells):
+        return "writes numbers with a decimal comma, so they would be read as text"
+    return None

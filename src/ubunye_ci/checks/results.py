@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
@@ -50,26 +49,29 @@ def settle(trial: Trial, result: TaskResult, redactor: Redactor) -> list[Finding
     return found
 
 
+def _fixture_lines(lacking: list[Trial]) -> list[str]:
+    settings = {}
+    for trial in lacking:
+        task = trial.task
+        home = Path(os.path.relpath(task.folder / FIXTURES, task.settings_file.folder))
+        files = {name: f"{fixtures.file_stem(name)}.csv" for _, name in trial.wiring.lacks}
+        settings[task.id] = {
+            "fixtures": {name: (home / file).as_posix() for name, file in files.items()}
+        }
+    capture = " ".join(f"-t {json.dumps(name, ensure_ascii=False)}" for name in settings)
+    text = yaml.safe_dump({"tasks": settings}, allow_unicode=True).rstrip()
+    return [f"# in ubunye-ci.yaml; or capture them: ubunye-ci fixture {capture}", text]
+
+
 def _unchecked(trial: Trial, result: TaskResult) -> Finding:
     task, wiring = trial.task, trial.wiring
-    wanted = [*wiring.lacks, *_through_upstream(trial)]
-    lines = []
+    lacking = [each for each in (trial, *trial.ancestors()) if each.wiring.lacks]
+    lines = _fixture_lines(lacking) if lacking else []
     keys: tuple[object, ...]
-    if wanted:
-        names = ", ".join(dict.fromkeys(f"'{name}'" for _, name in wanted))
-        result.reason, keys = (
-            f"Nothing stands in for {names} in the sandbox.",
-            ("CONFIG", "inputs", wanted[0][0]),
-        )
-        home = Path(os.path.relpath(task.folder / FIXTURES, task.settings_file.folder))
-        paths = {name: (home / f"{fixtures.file_stem(name)}.csv").as_posix() for _, name in wanted}
-        lines += [
-            "# in ubunye-ci.yaml; or capture them: ubunye-ci fixture -t "
-            + json.dumps(task.id, ensure_ascii=False)
-        ]
-        lines += [
-            yaml.safe_dump({"tasks": {task.id: {"fixtures": paths}}}, allow_unicode=True).rstrip()
-        ]
+    if wiring.lacks:
+        names = ", ".join(dict.fromkeys(f"'{name}'" for _, name in wiring.lacks))
+        result.reason = f"Nothing stands in for {names} in the sandbox."
+        keys = ("CONFIG", "inputs", wiring.lacks[0][0])
     elif wiring.unfilled:
         keys, why = next(iter(wiring.unfilled.items()))
         result.reason = f"{'.'.join(map(str, keys))} {why}."
@@ -84,22 +86,15 @@ def _unchecked(trial: Trial, result: TaskResult) -> Finding:
             yaml.safe_dump({"sandbox": {k: v for k, v in values.items() if v}}).rstrip(),
         ]
     else:
-        stuck = next(name for name, source in trial.sources.items() if source.only_imports)
-        result.reason, keys = f"It needs {stuck}, which could not be run.", ("CONFIG", "inputs")
+        stuck = next(each for each in trial.ancestors() if not each.wiring.runnable)
+        why = "lacks an input" if stuck.wiring.lacks else next(iter(stuck.wiring.unfilled.values()))
+        result.reason, keys = f"It needs {stuck.task.id}, which {why}.", ("CONFIG", "inputs")
     if task.settings.waiver:
         return finding("waived", task, f"{result.reason} Waived: {task.settings.waiver}", *keys)
     lines += [f"# or accept it unchecked, with `waiver: REASON` under tasks: {task.id}"]
     return finding(
         "unchecked", task, f"The task was not run. {result.reason}", *keys, snippet="\n".join(lines)
     )
-
-
-def _through_upstream(trial: Trial) -> Iterator[tuple[str, str]]:
-    """Inputs whose unchanged writers cannot run, so that a fixture can take their place."""
-    for name, feed in trial.wiring.inputs.items():
-        sources = [trial.sources[piece.task] for piece in feed.pieces]
-        if any(s.only_imports for s in sources) and all(s.is_shared for s in sources):
-            yield name, name
 
 
 def keep(

@@ -36,6 +36,7 @@ RULES: dict[str, Severity] = {
     "unstable-columns": "note",
     "not-comparable": "warning",
     "base-fails": "note",
+    "unused-setting": "warning",
     "no-base": "warning",
     "settings-changed": "warning",
 }

@@ -162,6 +162,7 @@ class Side:
             allowed["PYTHONPATH"] = self.moved(allowed["PYTHONPATH"])
         home, temporary = str(self.scratch / "home"), str(self.folder / "tmp")
         return {
+            "PYTHONHASHSEED": "0",  # or a set's order would differ between the sides
             **inside,
             **allowed,
             **dict.fromkeys(("HOME", "USERPROFILE"), home),

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ubunye_ci.checks.rules import finding
+from ubunye_ci.checks.writes import wipes
 from ubunye_ci.engine import plans
 from ubunye_ci.engine.redaction import secrets_in
 from ubunye_ci.project.impact import Impact
@@ -39,7 +40,7 @@ def _shared_destinations(project: Project, task: Task) -> Iterator[Finding]:
                 if (name, theirs) == (task.id, output) or place.kind == "service":
                     continue
                 outer = len(place.parts) - len(other.writes[theirs][0].parts)
-                ours_wipes, theirs_wipes = _wipes(task, output), _wipes(other, theirs)
+                ours_wipes, theirs_wipes = wipes(task, output), wipes(other, theirs)
                 # One task may reset a table that others then add to, but only in a fixed order.
                 ordered = (
                     name in project.graph.above([task.id])
@@ -53,15 +54,6 @@ def _shared_destinations(project: Project, task: Task) -> Iterator[Finding]:
                         "an overwrite by one loses the other's rows. Give each its own destination."
                     )
                     yield finding("same-destination", task, message, "CONFIG", "outputs", output)
-
-
-def _wipes(task: Task, output: str) -> bool:
-    block = task.blocks("outputs")[output]
-    options = block.get("options") if isinstance(block.get("options"), dict) else {}
-    partial = block.get("replace_where") or {"replaceWhere", "partitionOverwriteMode"} & {
-        *(options or ())
-    }
-    return task.write_mode(output) == "overwrite" and not partial
 
 
 def _plain_credentials(node: Any, keys: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
@@ -86,76 +78,6 @@ def orphans(project: Project, impact: Impact, task: Task) -> Iterator[Finding]:
             )
             if former != task.id:
                 yield finding("reads-removed-output", task, message, "CONFIG", "inputs", name)
-
-
-def output_changes(before: Task, task: Task) -> Iterator[Finding]:
-    """Changes to how outputs are written, which the sandbox's rows cannot show."""
-    earlier, outputs = before.blocks("outputs"), task.blocks("outputs")
-    for name in earlier.keys() - outputs.keys():
-        message = f"The output '{name}' is removed: {before.location(name)} is no longer written."
-        yield finding("output-removed", task, message, "CONFIG", "outputs")
-    for name in (name for name in outputs if name in earlier):
-        at = ("CONFIG", "outputs", name)
-        old, new = _destination(before, name), _destination(task, name)
-        if old != new:
-            place = next(
-                (key for key in ("path", "table", "tbl_name", "url") if key in outputs[name]), ""
-            )
-            yield finding(
-                "destination-changed", task, f"'{name}' is written to {new}, not {old}.", *at, place
-            )
-        old, new = before.write_mode(name), task.write_mode(name)
-        if _wipes(task, name) and not _wipes(before, name):
-            message = f"'{name}' goes from {old} to a full overwrite, which deletes the rows that it holds now."
-            yield finding("now-overwrites", task, message, *at, "mode")
-        elif old != new:
-            yield finding(
-                "write-mode-changed", task, f"'{name}' goes from {old} to {new}.", *at, "mode"
-            )
-        for rule, key in _COMPARED:
-            was, now = (setting(blocks[name], key) for blocks in (earlier, outputs))
-            if was != now:
-                message = f"'{name}': {key} goes from [{', '.join(was)}] to [{', '.join(now)}]."
-                yield finding(rule, task, message, *at, key)
-
-
-_COMPARED = (
-    ("merge-keys-changed", "merge_keys"),
-    ("partitioning-changed", "partitionBy"),
-    ("write-mode-changed", "replace_where"),
-)
-
-
-def setting(block: dict[str, Any], key: str) -> list[str]:
-    """A block's list of names, which may be written as one text or under `options`."""
-    options = block.get("options")
-    value = block.get(key) or (options.get(key) if isinstance(options, dict) else None) or []
-    items = (
-        value
-        if isinstance(value, list)
-        else [value]
-        if key == "replace_where"
-        else str(value).split(",")
-    )
-    return [str(item).strip() for item in items]
-
-
-def _destination(task: Task, output: str) -> str:
-    block, context = task.blocks("outputs")[output], task.place_context
-    kind = "/".join(str(block[key]) for key in ("format", "file_format") if block.get(key))
-    tables = [place for place in task.writes[output] if place.kind == "table"]
-    qualified = (
-        tables
-        and (context.catalog or context.schema)
-        and ".".join(tables[0].parts).removeprefix("*.")
-    )
-    steered = sorted(
-        n
-        for n, uses in task.rendered.environment.items()
-        if any(k[:3] == ("CONFIG", "outputs", output) for k in uses)
-    )
-    notes = [kind.replace("s3/", "").replace("s3", "parquet"), *(f"env.{name}" for name in steered)]
-    return f"{qualified or task.location(output)} ({', '.join(notes)})"
 
 
 def settings_changes(project: Project, impact: Impact) -> Iterator[Finding]:

@@ -12,17 +12,20 @@ from ubunye_ci.checks.sandbox import Side
 from ubunye_ci.checks.trial import Trial
 from ubunye_ci.checks.wiring import Wirer, Wiring
 from ubunye_ci.errors import Failure
-from ubunye_ci.project import tasks
+from ubunye_ci.project import places, tasks
+from ubunye_ci.project.impact import Impact
 from ubunye_ci.running import spark_settings, specs
 from ubunye_ci.running.pool import Pool
 
 
 class Trials:
     def __init__(
-        self, head: Side, base: Side | None, affected: Collection[str], wanted: Collection[str]
+        self, head: Side, base: Side | None, impact: Impact | None, wanted: Collection[str]
     ) -> None:
-        """`affected` tasks differ between the sides; the others run once, for both."""
-        self._head, self._base, self._affected = head, base, set(affected)
+        """Affected tasks run on each side; the others run once, for both."""
+        self._head, self._base = head, base
+        self._affected = {*impact.reached(), *impact.removed} if impact else set()
+        renamed = impact.renamed if impact else {}
         self._numbers = itertools.count()
         self._snapshot = head.folder / "scratch-before"
         self.head: dict[str, Trial] = {}
@@ -32,9 +35,8 @@ class Trials:
         earlier: dict[str, Wiring] = {}
         if base:
             try:
-                both = [
-                    name for name in wanted if name in self._affected and name in base.project.tasks
-                ]
+                former = (renamed.get(name, name) for name in wanted if name in self._affected)
+                both = [name for name in former if name in base.project.tasks]
                 earlier = self._wire(
                     base, both, Wirer(base, self._affected.__contains__, spare=head)
                 )
@@ -51,6 +53,25 @@ class Trials:
                 self._plan(base, own, self.base, {name: self.head[name] for name in shared})
         except Failure as failure:
             self.base, self.base_failure = {}, str(failure)
+        for new, old in renamed.items():
+            if old in self.base:
+                self.base[new] = self.base.pop(old)
+        if base and impact:
+            self._share_inputs(base, impact.change.paths)
+
+    def _share_inputs(self, base: Side, changed: Collection[str]) -> None:
+        """Have the base read unchanged files from the head's copy: rows may hold a file's path."""
+        touched = {
+            base.root / part for name in map(Path, changed) for part in (name, *name.parents)
+        }
+        for trial in self.base.values():
+            for block in (
+                feed.block for feed in trial.wiring.feeds if feed.block and not feed.is_live
+            ):
+                place = places.of_path(str(block.get("path", "/")), trial.task.request.workdir)
+                if place.path.is_relative_to(base.root) and place.path not in touched:
+                    twin = self._head.root / Path(*place.parts).relative_to(base.root)
+                    block["path"] = str(twin)
 
     def run(self, pool: Pool) -> None:
         shared = [trial for name, trial in self.head.items() if name not in self._affected]

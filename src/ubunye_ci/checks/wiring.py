@@ -11,7 +11,7 @@ from typing import Any
 
 from ubunye_ci.checks import fixtures
 from ubunye_ci.checks.sandbox import Side
-from ubunye_ci.checks.static import setting
+from ubunye_ci.checks.writes import setting
 from ubunye_ci.engine.redaction import looks_secret
 from ubunye_ci.project.places import Place
 from ubunye_ci.project.tasks import Task
@@ -150,7 +150,7 @@ class Wirer:
             return fixture
         if read and read[0].kind == "local" and _in_copy(read[0], self._side.root):
             as_is = block or {"format": "s3", "path": read[0].text, "file_format": _suffix(read[0])}
-            return written if written.pieces else Feed(as_is)
+            return written if written.pieces else Feed(dict(as_is))
         return written if written.pieces else None
 
     def _fixture(self, task: Task, names: list[str], block: dict[str, Any]) -> Feed | None:
@@ -178,6 +178,8 @@ def _in_copy(place: Place, root: Path) -> bool:
     if not place.path.is_relative_to(root):
         return False
     whole = Path(*place.parts)
+    if whole.is_dir():
+        return any(whole.iterdir())  # a link that left the repository is an empty folder here
     return whole.exists() or any(glob.iglob(re.sub(r"\{[^{}]*,[^{}]*\}", "*", str(whole))))
 
 

@@ -13,7 +13,7 @@ from ubunye_ci.cli.session import Session
 from ubunye_ci.errors import Failure, UsageError
 from ubunye_ci.identity import job_settings
 from ubunye_ci.installer import requirements
-from ubunye_ci.project import changes, dates, loading, selection
+from ubunye_ci.project import changes, dates, loading, selection, typos
 from ubunye_ci.project.git import Git, credentials
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.loading import Project
@@ -50,6 +50,7 @@ def choose(session: Session, options: Options, *, backfill: bool = False) -> Cho
     project = loading.load(request)
     learn(session, project)
     session.root = project.root
+    session.report.findings += typos.in_settings(project)
     session.identify(next(iter(project.tasks.values())).folder, options.deploy_target)
     configs = tuple(Path(config).absolute() for config in options.configs)
     selector = Selector(options.usecases, options.packages, options.tasks, configs)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import sys
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
 import click
@@ -21,7 +23,8 @@ def command(options: flags.Options, as_json: bool) -> int:
     from ubunye_ci.cli import choosing, session
 
     def work(call: Session) -> None:
-        choice = choosing.choose(call, options, backfill=True)
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Azure prints its outputs
+            choice = choosing.choose(call, options, backfill=True)
         for item in choice.selected:
             call.report.tasks.append(item.result(choice.project, "unchecked"))
             for finding in item.task.problems:

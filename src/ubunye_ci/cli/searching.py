@@ -63,7 +63,7 @@ class Opener:
         if not given.run_records and discovery.find([request.workdir]):
             from ubunye_ci.running.keeper import Keeper
 
-            keeper = Keeper(None, given.run_records_fallback)
+            keeper = Keeper(None, given.run_records_fallback, self.session.redactor)
             for store in map(keeper.store_of, loading.load(request).tasks.values()):
                 named += [store.where, store.fallback.where if store.fallback else None]
         resolved = dict.fromkeys(stores.resolve(where, Path.cwd()) for where in named if where)

@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
@@ -18,6 +19,7 @@ from ubunye_ci.errors import Failure
 from ubunye_ci.platforms.base import Platform
 from ubunye_ci.report.model import Finding, Report, Severity
 from ubunye_ci.report.render import write_report
+from ubunye_ci.report.wording import tally
 
 # Other files and programs depend on these, and users' secrets are never put in them.
 _UNMASKED = frozenset(
@@ -104,7 +106,8 @@ def conduct(
     session.report.decide()
     final = session.masked_report()
     _show(session, final, quiet)
-    platform.publish(final, session._out, comment=session.comment)
+    with redirect_stdout(sys.stderr if quiet else sys.stdout):
+        platform.publish(final, session._out, comment=session.comment)
     return code or int(final.status == "failed")
 
 
@@ -150,15 +153,11 @@ def _show(session: Session, report: Report, quiet: bool) -> None:
         else:
             platform.annotate(finding, session.root)
     if session._out and not quiet and not any(f.rule == "wrong-call" for f in report.findings):
-        statuses = [task.status for task in report.tasks]
-        counts = (
-            ", ".join(f"{statuses.count(s)} {s}" for s in dict.fromkeys(statuses)) or "no tasks"
-        )
         where = (
             os.path.relpath(session._out)
             if session._out.is_relative_to(Path.cwd())
             else session._out
         )
         platform.line(
-            f"{report.command} {report.status}: {counts} in {report.seconds:.1f} s. Results: {where}"
+            f"{report.command} {report.status}: {tally(report)} ({report.seconds:.1f} s). Results: {where}"
         )

@@ -72,4 +72,6 @@ def print_trace(error: BaseException) -> None:
     while trace and not is_users(trace.tb_frame.f_code.co_filename):
         trace = trace.tb_next
     if trace or not isinstance(error, UbunyeError | InvalidConfig):
-        traceback.print_exception(type(error), error, trace, file=sys.__stderr__)
+        traceback.print_exception(
+            type(error), error, trace or error.__traceback__, limit=40, file=sys.__stderr__
+        )

@@ -15,14 +15,25 @@ _ORDINARY = re.compile(
     r"(?i)true|false|none|null|prod(uction)?|dev(elopment)?|test(ing)?|stag(e|ing)|local|default"
     r"|basic|bearer|token|oauth2?|(en|dis)abled|required|optional|\d{1,5}|.{0,3}|\W*"
 )
-# The engine takes these for secrets by their names, but they hold a folder or a socket.
-_NOT_SECRET = re.compile(r"PWD|.*_(SOCK|DIR|FOLDER)")
-_URL_PASSWORD = re.compile(r"//[^/:@\s]*:([^/\s]+)@|jdbc:oracle:\w+:[^/@\s]+/(\S+)@")
+# The engine takes these for secrets by their names, but they hold a folder, a name or a word.
+_NOT_SECRET = re.compile(
+    r"PWD|(?i:.*_(sock|dir|folder|col|cols|columns?|fields?|env|var)|(pad|eos|bos|unk|sep|cls|mask|stop)_tokens?)"
+)
+_ALSO_SECRET = re.compile(
+    r"(?i).*(password|passwd|secret|token|apikey|(^|[_.-])(pass|pw|pat|dsn)|webhook(_ur[li])?)"
+)
+# A key is as often a column's name as a credential, so its value must tell.
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.-]{20,}")
+_URL_PASSWORD = re.compile(
+    r"//[^/:@\s]*:([^/\s]+)@|jdbc:oracle:\w+:[^/@\s]+/(\S+)@|https?://([^/:@\s]{16,})@"
+)
 _URL_PARAMETER = re.compile(r"(?:^|[?&;])([^=?&;#\s]+)=(\{[^}]*\}|[^&;#\s]+)")
 
 
 def looks_secret(name: str) -> bool:
-    return bool(secrets.looks_secret(name)) and not _NOT_SECRET.fullmatch(name)
+    return bool(
+        secrets.looks_secret(name) or _ALSO_SECRET.fullmatch(name)
+    ) and not _NOT_SECRET.fullmatch(name)
 
 
 def is_reference(value: object) -> bool:
@@ -50,7 +61,7 @@ def secrets_in(node: object, secret: bool = False) -> list[str]:
     text = str(node)
     found = [text, re.sub(r"(?i)^(bearer|basic|token) +", "", text)] if secret else []
     if "://" in text or "jdbc:" in text or ";" in text:
-        inside = [a or b for a, b in _URL_PASSWORD.findall(text)]
+        inside = ["".join(groups) for groups in _URL_PASSWORD.findall(text)]
         inside += [v for k, v in _URL_PARAMETER.findall(text) if secrets._secret_param(k)]
         found += [form for value in inside for form in (value, unquote(value))]
     return [value for value in dict.fromkeys(found) if not _ORDINARY.fullmatch(value)]
@@ -61,6 +72,8 @@ def _secret_key(key: str, value: object, block: Mapping[Any, Any]) -> bool:
         return False
     if key == "key":  # as in `auth: {type: api_key, key: ...}`
         return "key" in str(block.get("type", ""))
+    if key.isupper() and key.endswith("_KEY") and _RANDOM.fullmatch(str(value)):
+        return True
     return key.lower() in secrets._SECRET_HEADERS or looks_secret(key)
 
 

@@ -40,7 +40,7 @@ def secrets_inside(export: Export) -> list[Finding]:
 
 
 def build(export: Export, release: Release) -> bytes:
-    project, names = export.project, set()
+    project, names = export.project, set[str]()
     for name in export.job_of:
         task = project.tasks[name]
         # The worker hashes these, so one that is left out would show as altered code.

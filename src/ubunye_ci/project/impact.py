@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from ubunye_ci.project.changes import Change
 from ubunye_ci.project.discovery import CONFIG, TRANSFORM, task_id
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import FIXTURES, Packs
-from ubunye_ci.project.places import Index, Place
+from ubunye_ci.project.places import Index, Place, real_path
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.settings import Settings, SettingsFile
 from ubunye_ci.project.tasks import Task
@@ -46,21 +48,49 @@ class Impact:
 
     @cached_property
     def earlier(self) -> dict[str, Task]:
-        """The base's version of each task whose config the change edits or deletes."""
-        project, found = self._project, {}
-        folders = project.request.folders or (project.request.workdir,)
+        """The base's version of each task whose config or settings are edited, or that is gone."""
+        project = self._project
+        folders = [
+            folder.resolve() for folder in project.request.folders or [project.request.workdir]
+        ]
+        files = {
+            t.folder: t.document.content
+            for t in project.tasks.values()
+            if t.document and self._settings_changed(t)
+        }
         for name in sorted(self.change.paths):
             folder = (project.root / name).parent
-            inside = any(folder.is_relative_to(f.resolve()) for f in folders)
-            if name.rpartition("/")[2] != CONFIG or not inside or len(folder.parts) < 4:
-                continue
-            now, content = project.tasks.get(task_id(folder)), self.change.before(name)
-            if content and (now or f"{project.relative(folder)}/{TRANSFORM}" in self.change.paths):
-                file = now.settings_file if now else project.settings_files[0]
-                found[task_id(folder)] = tasks.load(
-                    folder, project.relative(folder), project.request, file, content
+            if name.rpartition("/")[2] == CONFIG and any(map(folder.is_relative_to, folders)):
+                files.pop(folder, None)
+                was_task = (
+                    task_id(folder) in project.tasks
+                    or name.removesuffix(CONFIG) + TRANSFORM in self.change.paths
                 )
+                if was_task and (content := self.change.before(name)):
+                    files[folder] = content
+        request, found = replace(project.request, target_is_implied=True), {}
+        for folder, content in files.items():
+            path = project.relative(folder)
+            file = self._earlier_settings(_settings_names(path))
+            found[task_id(folder)] = tasks.load(folder, path, request, file, content)
         return found
+
+    def is_new(self, task: Task) -> bool:
+        config = self._project.relative(task.folder.resolve() / CONFIG)
+        return config in self.change.paths and self.change.before(config) is None
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        """Each new task that took over a removed one's outputs, with that one's id."""
+        gone = {
+            (o, *ps): n for n, task in self.removed.items() for o, ps in task.writes.items() if ps
+        }
+        return {
+            task.id: gone[key]
+            for task in self._project.tasks.values()
+            for key in ((output, *places) for output, places in task.writes.items())
+            if key in gone and self.is_new(task)
+        }
 
     @property
     def removed(self) -> dict[str, Task]:
@@ -112,15 +142,29 @@ class Impact:
     def edited(self, task: Task) -> bool:
         """Whether what the task does changed, and not only the data or fixtures it reads."""
         code = {*self.packs.files(task), *self._dependencies(task)} - set(self._data(task))
-        return any(map(self._differs, code)) or self._settings_changed(task)
+        if any(self._differs(name) and not self._only_comments(name) for name in code):
+            return True
+        before, now = self.earlier.get(task.id), task.settings
+        read = {name: now.environment.get(name) for name in self.packs.mentions(task)}
+        return before is not None and (
+            (before.config, before.backend, before.settings.spark, before.settings.requirements)
+            != (task.config, task.backend, now.spark, now.requirements)
+            or read != {name: before.settings.environment.get(name) for name in read}
+        )
+
+    def _only_comments(self, name: str) -> bool:
+        before = self.change.before(name) if name.endswith(".py") else None
+        with suppress(OSError, SyntaxError, ValueError, RecursionError):
+            now = (self._project.root / name).read_bytes()
+            return before is not None and ast.dump(ast.parse(before)) == ast.dump(ast.parse(now))
+        return False
 
     def settings_before(self, task: Task) -> SettingsFile:
         """The ubunye-ci.yaml that applied to the task in the base; empty if it was not valid."""
-        return self._earlier_settings(self._settings_names(task))
+        return self._earlier_settings(_settings_names(task.path))
 
     def _reasons(self, task: Task) -> Iterator[str]:
-        config = self._project.relative(task.folder.resolve() / CONFIG)
-        if config in self.change.paths and self.change.before(config) is None:
+        if self.is_new(task):
             yield "new task"
             return
         for name in chain(self.packs.files(task), self._data(task), self._dependencies(task)):
@@ -156,7 +200,7 @@ class Impact:
         path = self._project.root / name
         if name not in self.change.paths:
             # A moved submodule is listed alone, and a link stands for its target.
-            target = self._project.relative(path.resolve()) if path.is_symlink() else name
+            target = self._project.relative(real_path(str(path)))
             inside = not self.change.paths.isdisjoint(map(Path.as_posix, Path(name).parents))
             return inside or (target != name and self._differs(target))
         is_listing = name.endswith((".txt", ".in")) and "requirements" in name
@@ -164,20 +208,20 @@ class Impact:
             return True
         if (before := self.change.before(name)) is None:
             return True
-        meaning = requirements.lines if is_listing else _yaml_meaning
+        meaning = (
+            requirements.lines
+            if is_listing
+            else partial(_yaml_meaning, is_config=path.name == CONFIG)
+        )
         try:
             return meaning(before) != meaning(path.read_bytes())
         except Failure:
             return True
 
     def _settings_changed(self, task: Task) -> bool:
-        if self.change.paths.isdisjoint(self._settings_names(task)):
+        if self.change.paths.isdisjoint(_settings_names(task.path)):
             return False
         return _effect(self.settings_before(task), task) != _effect(task.settings_file, task)
-
-    def _settings_names(self, task: Task) -> tuple[str, ...]:
-        inside = Path(task.path).parents
-        return tuple((folder / settings.NAME).as_posix() for folder in list(inside)[2:])
 
     def _read_earlier_settings(self, names: tuple[str, ...]) -> SettingsFile:
         for name in names:
@@ -188,31 +232,36 @@ class Impact:
         return SettingsFile(self._project.root, Settings())
 
 
+def _settings_names(path: str) -> tuple[str, ...]:
+    """Where the ubunye-ci.yaml of the task in this folder may be, nearest first."""
+    return tuple((folder / settings.NAME).as_posix() for folder in list(Path(path).parents)[2:])
+
+
 def _effect(file: SettingsFile, task: Task) -> object:
     """All that a settings file decides about a task, on any deploy target."""
-    chosen = {
-        target: file.for_task(task.id, target).model_dump(exclude=_VERDICT_SETTINGS)
-        for target in (None, *file.values.deploy_targets)
-    }
-    stores = [
-        (layer.run_records, layer.run_records_fallback)
-        for layer in (file.values, *file.values.deploy_targets.values())
-    ]
-    exported = task.document and "ORCHESTRATION" in task.document.data
-    return (
-        chosen,
-        file.values.sandbox.variables,
-        file.values.sandbox.environment,
-        exported and (file.values.exports, stores),
-    )
+    section = task.document and task.document.data.get("ORCHESTRATION")
+    named = task.rendered.variables | task.render(section).variables
+
+    def used(variables: dict[str, str]) -> dict[str, str]:
+        return {name: value for name, value in variables.items() if name in named}
+
+    chosen = {}
+    for target in (None, *file.values.deploy_targets):
+        values = file.for_task(task.id, target).model_dump(exclude=_VERDICT_SETTINGS)
+        layer = file.layers(target)[-1]
+        exported = section and (file.values.exports, layer.run_records, layer.run_records_fallback)
+        chosen[target] = ({**values, "variables": used(values["variables"])}, exported)
+    return chosen, used(file.values.sandbox.variables), file.values.sandbox.environment
 
 
-def _yaml_meaning(content: bytes) -> str:
+def _yaml_meaning(content: bytes, is_config: bool) -> str:
     """Text that differs when the values do: `1` and `true` are equal to Python, but not here."""
 
-    def plain(node: object) -> object:
+    def plain(node: object, ordered: bool) -> object:
         if isinstance(node, dict):
-            return {repr(key): plain(value) for key, value in node.items()}
-        return [plain(item) for item in node] if isinstance(node, list) else repr(node)
+            # The order of keys matters only where a task's own code reads them.
+            pairs = [(repr(k), plain(v, ordered or k == "params")) for k, v in node.items()]
+            return {"": pairs if ordered else sorted(pairs, key=lambda pair: pair[0])}
+        return [plain(item, ordered) for item in node] if isinstance(node, list) else repr(node)
 
-    return json.dumps(plain(yaml_file.parse(content, "").data), sort_keys=True)
+    return json.dumps(plain(yaml_file.parse(content, "").data, not is_config))

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 _UNCHANGED = {"str", "fspath", "resolve", "absolute", "abspath", "realpath", "normpath", "as_posix"}
+_LISTS = {"iterdir", "glob", "rglob", "listdir", "scandir", "walk"}
 _JOINS = {"join", "joinpath", "Path", "PurePath"}
 
 
@@ -26,6 +29,8 @@ class Source:
     prefixes: set[str] = field(default_factory=set)
     #: Text and path expressions that may name a file.
     mentions: set[str] = field(default_factory=set)
+    #: Paths with `*` for what is computed, such as a folder that it lists.
+    globs: set[str] = field(default_factory=set)
     #: It finds files relative to itself, other than for sys.path.
     opens_neighbours: bool = False
 
@@ -72,8 +77,8 @@ class _Reader:
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             if len(node.value) < 256 and "\n" not in node.value and "\0" not in node.value:
                 source.mentions.add(node.value)
-        elif isinstance(node, ast.BinOp):
-            source.mentions.update(self._values(node))
+        elif isinstance(node, ast.BinOp | ast.JoinedStr):
+            self._mention(self._values(node))
         elif isinstance(node, ast.Call):
             self._visit_call(node)
 
@@ -85,21 +90,40 @@ class _Reader:
             "extend",
         )
         if (edits_path or name == "addsitedir") and call.args:
-            roots = self._values(call.args[-1])
+            roots = [root for root in self._values(call.args[-1]) if "*" not in root]
             source.roots += [os.path.normpath(os.path.join(self._workdir, root)) for root in roots]
             source.unknown_root |= not roots
         elif name in ("import_module", "__import__") and call.args:
             argument = call.args[0]
-            source.modules.update(known := self._values(argument))
+            source.modules.update(
+                known := [name for name in self._values(argument) if "*" not in name]
+            )
             if not known:
                 start = [n for n in ast.walk(argument) if isinstance(n, ast.Constant)][:1]
                 source.prefixes.add(str(start[0].value) if start else "")
         elif name in _JOINS or name == "with_name":
-            source.mentions.update(self._values(call))
-        elif name in ("open", "files", "glob", "rglob", "listdir", "get_data") or name.startswith(
-            "read_"
-        ):
+            self._mention(self._values(call))
+        elif name in _LISTS:
+            folder = (
+                call.args[0]
+                if call.args and name in ("listdir", "scandir", "walk")
+                else getattr(call.func, "value", call.func)
+            )
+            patterns = self._values(call.args[0]) if call.args and name.endswith("glob") else ["*"]
+            self._mention(
+                os.path.join(a, b)
+                for a in self._values(folder) or [""]
+                for b in patterns
+                if a or "/" in b
+            )
             source.opens_neighbours = True
+        elif name in ("open", "files", "get_data") or name.startswith("read_"):
+            source.opens_neighbours = True
+
+    def _mention(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            if len(path) < 1024 and not re.search(r"[\0\n]", path):
+                (self.source.globs if "*" in path else self.source.mentions).add(path)
 
     def _values(self, node: ast.expr, depth: int = 0) -> list[str]:
         """Every text that a path expression can have; none if that cannot be told."""
@@ -124,7 +148,7 @@ class _Reader:
             case ast.Name(id=name) if len(self._assigned.get(name, ())) == 1:
                 return of(self._assigned[name][0])
             case ast.FormattedValue(value=inner):
-                return of(inner)
+                return of(inner) or ["*"]
             case ast.JoinedStr(values=parts):
                 return joined(parts, "")
             case ast.BinOp(left=left, op=ast.Div() | ast.Add() as operator, right=right):

@@ -8,6 +8,7 @@ import sys
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -19,6 +20,7 @@ from ubunye_ci.project.git import Git
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.places import Place
 from ubunye_ci.project.tasks import Task
+from ubunye_ci.project.templates import UNKNOWN
 
 #: Beside a task, this folder holds the stand-ins for its inputs.
 FIXTURES = "fixtures"
@@ -36,7 +38,9 @@ class Packs:
         """`also` names files that are gone, so that a task which still uses one is noticed."""
         self._project = project
         self._root = str(project.root)
-        self._known = {*_source_files(project), *also}
+        #: Links to folders outside the repository. What they hold is no part of it.
+        self.outside_links: list[str] = []
+        self._known = {*_source_files(project, self.outside_links), *also}
         self._sorted = sorted(self._known)
         self._sources: dict[str, imports.Source] = {}
         self._packs: dict[str, list[str]] = {}
@@ -59,6 +63,11 @@ class Packs:
             self._packs[task.id] = sorted(name for name in used if not self._is_output(name))
         return self._packs[task.id]
 
+    def mentions(self, task: Task) -> set[str]:
+        """The short texts in a task's code, such as the names of the variables that it reads."""
+        code = (self._source(name) for name in self.files(task) if name.endswith(".py"))
+        return {text for source in code for text in source.mentions}
+
     def under(self, path: str) -> list[str]:
         """The source files at or below a path."""
         if path in self._known:
@@ -71,6 +80,9 @@ class Packs:
 
     def data(self, place: Place) -> list[str]:
         """The source files that a local input reads."""
+        if UNKNOWN.search(place.text):  # it may read the files of any date
+            parts = tuple(UNKNOWN.sub("*", part) for part in place.parts)
+            place = Place(place.kind if UNKNOWN.sub("", place.text).strip("/.") else "url", parts)
         names = self.under(self._relative(place.path)) if place.kind == "local" else []
         return [name for name in names if place.overlaps(self._place(name))]
 
@@ -134,6 +146,15 @@ class Packs:
                 for start in (os.path.join(self._root, folder), task.request.workdir):
                     if (path := self._relative(os.path.join(start, mention))) in self._known:
                         yield path
+        for pattern in (pattern for pattern in source.globs if "/" in pattern):
+            glob = self._relative(os.path.join(task.request.workdir, pattern))
+            fixed = glob.partition("*")[0].rpartition("/")[0]
+            if fixed and fixed not in self._above_tasks:
+                yield from (
+                    n
+                    for n in self.under(fixed)
+                    if fnmatchcase(n, glob) and "readme" not in n.lower()
+                )
         if source.opens_neighbours and folder and folder not in self._above_tasks:
             endings = tuple(m[m.rindex(".") :] for m in source.mentions if re.search(r"\.\w+$", m))
             for neighbour in self.under(folder):
@@ -182,7 +203,7 @@ class Packs:
         return self._project.relative(whole)
 
 
-def _source_files(project: Project) -> Iterator[str]:
+def _source_files(project: Project, outside_links: list[str]) -> Iterator[str]:
     """What git tracks or would track; without git, every file that is not plainly generated."""
     listed = ["."]
     if project.in_git:
@@ -197,6 +218,9 @@ def _source_files(project: Project) -> Iterator[str]:
         path = os.path.join(project.root, name)
         if os.path.isfile(path):
             yield name
+            continue
+        if os.path.islink(path) and not Path(path).resolve().is_relative_to(project.root):
+            outside_links.append(name)
             continue
         # A submodule, a link to a folder, or a task that git ignores.
         for parent, below, files in os.walk(path):

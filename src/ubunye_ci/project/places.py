@@ -136,12 +136,12 @@ def of_path(text: str, workdir: Path) -> Place:
         scheme = _SAME_STORE.get(url[1].lower(), url[1].lower())
         return Place("url", (scheme, *filter(None, url[2].split("/"))), text)
     local = os.path.join(workdir, "/" + url[2] if url else text)
-    return Place("local", Path(_real(local.rstrip("/") or "/")).parts, text)
+    return Place("local", Path(real_path(local.rstrip("/") or "/")).parts, text)
 
 
-def _real(path: str) -> str:
+def real_path(path: str) -> str:
     folder, name = os.path.split(path)
-    return os.path.realpath(path) if not name else _real_child(_real(folder), name)
+    return os.path.realpath(path) if not name else _real_child(real_path(folder), name)
 
 
 @functools.lru_cache(maxsize=100_000)

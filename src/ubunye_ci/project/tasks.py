@@ -113,6 +113,10 @@ class Task:
         return {str(name): block for name, block in found.items() if isinstance(block, dict)}
 
     @property
+    def profiles(self) -> list[str]:
+        return list(map(str, _mapping(_mapping(self.rendered.value.get("ENGINE")).get("profiles"))))
+
+    @property
     def engine(self) -> dict[str, Any]:
         """The ENGINE section, with the mode's profile applied."""
         section = _mapping(self.rendered.value.get("ENGINE"))

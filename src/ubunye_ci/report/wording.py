@@ -25,7 +25,8 @@ def tally(report: Report) -> str:
     statuses = Counter(task.status for task in tasks)
     due = len(tasks) - statuses["removed"]
     if not tasks:
-        parts = ["no task is affected" if report.command == "check" else "no tasks"]
+        nothing = "no task is affected" if report.status == "passed" else "no task was checked"
+        parts = [nothing if report.command == "check" else "no tasks"]
     elif report.command == "check":
         checked = due - statuses["unchecked"] - statuses["blocked"]
         parts = [f"checked {checked:,} of {count(due, 'task')}"]

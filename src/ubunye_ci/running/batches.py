@@ -43,6 +43,8 @@ class Batch:
     def _name(self) -> list[object]:
         task = self.task
         given = {k: str(v) for k, v in task.variables.items() if v is not None and k != "dtf"}
+        if "dt" in given:  # 20260713 and 2026-07-13 are one day
+            given["dt"] = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", given["dt"])
         return [task.id, {**given, "mode": task.mode.lower()}, None if self.named else self.run_key]
 
     @cached_property

@@ -5,12 +5,13 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from ubunye_ci import platforms
+from ubunye_ci.files import write_whole
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.selection import Selected
@@ -148,6 +149,15 @@ def _resume(
     return resumed
 
 
+def _keep_checkout_clean(project: Project) -> None:
+    """The engine's own folders for records and leases ignore themselves, as the results do."""
+    for pipelines in {task.pipelines for task in project.tasks.values()}:
+        for name in ("lineage", "leases"):
+            if not (ignore := pipelines / ".ubunye" / name / ".gitignore").exists():
+                with suppress(OSError):  # a worker's copy of the code may be read-only
+                    write_whole(ignore, "*\n")
+
+
 def _run_date(
     run: Run,
     runner: Runner,
@@ -155,6 +165,7 @@ def _run_date(
     selected: Sequence[Selected],
     resumed: Resumption | None,
 ) -> list[Attempt]:
+    _keep_checkout_clean(project)
     on_workers, needed = isinstance(runner, Pool), _specs(runner, selected)
     packs, workspace = cache(lambda: Packs(project)), _workspace(project)
     batches = {item.task.id: Batch(item.task, run.run_key, workspace) for item in selected}

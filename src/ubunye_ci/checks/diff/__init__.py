@@ -1,7 +1,14 @@
 """The data diff. Importing this package needs duckdb: see `installer.environments.activate`."""
 
 from ubunye_ci.checks.diff.comparison import compare
-from ubunye_ci.checks.diff.keys import column_names, key_problem
+from ubunye_ci.checks.diff.keys import column_names, columns_holding, key_problem
 from ubunye_ci.checks.diff.stability import Instability, instability
 
-__all__ = ["Instability", "column_names", "compare", "instability", "key_problem"]
+__all__ = [
+    "Instability",
+    "column_names",
+    "columns_holding",
+    "compare",
+    "instability",
+    "key_problem",
+]

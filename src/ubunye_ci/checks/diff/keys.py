@@ -1,11 +1,11 @@
-"""Whether an output has the columns that its writer is told to use."""
+"""Questions about one side's columns."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from ubunye_ci.checks.diff.database import database
+from ubunye_ci.checks.diff.database import database, literal
 from ubunye_ci.checks.diff.tables import load, surplus_rows
 from ubunye_ci.errors import did_you_mean
 from ubunye_ci.report.text import count
@@ -14,6 +14,20 @@ from ubunye_ci.report.text import count
 def column_names(files: Sequence[Path]) -> list[str]:
     with database() as db:
         return list(load(db, "files", files).fields)
+
+
+def columns_holding(files: Sequence[Path], text: str) -> list[str]:
+    """The text columns that hold this text somewhere in their first rows."""
+    with database() as db:
+        table = load(db, "files", files)
+        names = [name for name, field in table.fields.items() if field.type.id == "varchar"]
+        tests = (f"bool_or(contains({table.fields[name].sql}, {literal(text)}))" for name in names)
+        found = (
+            db.row(f"SELECT {', '.join(tests)} FROM (FROM {table.view} LIMIT 1000)")
+            if names
+            else ()
+        )
+    return [name for name, holds in zip(names, found, strict=True) if holds]
 
 
 def key_problem(files: Sequence[Path], key: Sequence[str]) -> str | None:

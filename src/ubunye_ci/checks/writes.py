@@ -1,0 +1,136 @@
+"""Changes to where and how outputs are written, which the sandbox's rows cannot show."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ubunye_ci.checks.rules import finding
+from ubunye_ci.project import tasks
+from ubunye_ci.project.impact import Impact
+from ubunye_ci.project.loading import Project
+from ubunye_ci.project.tasks import Request, Task
+from ubunye_ci.report.model import Finding
+
+_COMPARED = (
+    ("merge-keys-changed", "merge_keys"),
+    ("partitioning-changed", "partitionBy"),
+    ("write-mode-changed", "replace_where"),
+)
+
+
+def changes(project: Project, impact: Impact, names: Collection[str]) -> Iterator[Finding]:
+    """For this call, and for every deploy target and profile, which only production would meet."""
+    chosen = [
+        project.tasks[n] for n in names if n in impact.earlier or impact.is_new(project.tasks[n])
+    ]
+    said = set()
+    for where, request in _situations(project, impact, chosen).items():
+        before = {name: _again(task, request) for name, task in impact.earlier.items()}
+        now = {task.id: _again(task, request) for task in chosen}
+        for found in between(before, now):
+            if (key := (found.rule, found.task, found.line)) not in said:
+                said.add(key)
+                found.message += where
+                yield found
+
+
+def _situations(project: Project, impact: Impact, chosen: list[Task]) -> dict[str, Request]:
+    request, found = project.request, {"": project.request}
+    for task in chosen:
+        for target in task.settings_file.values.deploy_targets:
+            if impact.settings_before(task).target(target, required=False):
+                other = replace(request, deploy_target=target, target_is_implied=True, mode=None)
+                found[f" This is for the deploy target {target}."] = other
+        for profile in task.profiles:
+            found[f" This is for the profile {profile}."] = replace(request, mode=profile)
+    return found
+
+
+def _again(task: Task, request: Request) -> Task:
+    if request is task.request or not task.document:
+        return task
+    return tasks.load(task.folder, task.path, request, task.settings_file, task.document.content)
+
+
+def between(before: Mapping[str, Task], now: Mapping[str, Task]) -> Iterator[Finding]:
+    """Outputs are matched by destination first, so that a rename hides nothing."""
+    before, now = ({n: t for n, t in side.items() if not t.problems} for side in (before, now))
+    former = {p: (t, name) for t in before.values() for name, ps in t.writes.items() for p in ps}
+    written = {place for task in now.values() for ps in task.writes.values() for place in ps}
+    for task in now.values():
+        earlier = before.get(task.id)
+        for name, places in task.writes.items():
+            namesake = (earlier, name) if earlier and name in earlier.writes else None
+            stays = namesake and namesake[0].writes[name] == places
+            if namesake and (old := _destination(*namesake)) != (new := _destination(task, name)):
+                block = task.blocks("outputs")[name]
+                key = next((k for k in ("path", "table", "tbl_name", "url") if k in block), "")
+                message = f"'{name}' is written to {new}, not {old}."
+                yield finding("destination-changed", task, message, "CONFIG", "outputs", name, key)
+            occupant = None if stays else next((former[p] for p in places if p in former), None)
+            if match := occupant or namesake:
+                yield from _how(*match, task, name)
+        for name in (n for n in earlier.writes if n not in task.writes) if earlier else ():
+            assert earlier
+            if written.isdisjoint(earlier.writes[name]):
+                message = f"The output '{name}' is removed: {earlier.location(name)} is no longer written."
+                yield finding("output-removed", task, message, "CONFIG", "outputs")
+
+
+def _how(before: Task, was: str, task: Task, name: str) -> Iterator[Finding]:
+    at, old, new = ("CONFIG", "outputs", name), before.write_mode(was), task.write_mode(name)
+    if wipes(task, name) and not wipes(before, was):
+        message = f"'{name}' goes from {old} to a full overwrite, which deletes the rows that it holds now."
+        yield finding("now-overwrites", task, message, *at, "mode")
+    elif old != new:
+        yield finding(
+            "write-mode-changed", task, f"'{name}' goes from {old} to {new}.", *at, "mode"
+        )
+    for rule, key in _COMPARED:
+        earlier, later = (
+            setting(before.blocks("outputs")[was], key),
+            setting(task.blocks("outputs")[name], key),
+        )
+        if earlier != later:
+            message = f"'{name}': {key} goes from [{', '.join(earlier)}] to [{', '.join(later)}]."
+            yield finding(rule, task, message, *at, key)
+
+
+def wipes(task: Task, output: str) -> bool:
+    """Whether writing the output deletes all that its destination holds."""
+    block = task.blocks("outputs")[output]
+    session = task.engine["spark_conf"].get("spark.sql.sources.partitionOverwriteMode")
+    dynamic = (setting(block, "partitionOverwriteMode") or [str(session)])[0].lower() == "dynamic"
+    partial = setting(block, "replace_where") or setting(block, "replaceWhere")
+    return task.write_mode(output) == "overwrite" and not (
+        partial or (dynamic and block.get("partitionBy"))
+    )
+
+
+def setting(block: dict[str, Any], key: str) -> list[str]:
+    """A block's list of names, which may be written as one text or under `options`."""
+    options = block.get("options")
+    value = block.get(key) or (options.get(key) if isinstance(options, dict) else None) or []
+    return [
+        str(item).strip() for item in (value if isinstance(value, list) else str(value).split(","))
+    ]
+
+
+def _destination(task: Task, output: str) -> str:
+    block, context = task.blocks("outputs")[output], task.place_context
+    kind = "/".join(str(block[key]) for key in ("format", "file_format") if block.get(key))
+    tables = [place for place in task.writes[output] if place.kind == "table"]
+    qualified = (
+        tables
+        and (context.catalog or context.schema)
+        and ".".join(tables[0].parts).removeprefix("*.")
+    )
+    steered = sorted(
+        n
+        for n, uses in task.rendered.environment.items()
+        if any(k[:3] == ("CONFIG", "outputs", output) for k in uses)
+    )
+    notes = [kind.replace("s3/", "").replace("s3", "parquet"), *(f"env.{name}" for name in steered)]
+    return f"{qualified or task.location(output)} ({', '.join(notes)})"
