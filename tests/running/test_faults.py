@@ -99,3 +99,30 @@ def test_running_out_of_memory_fails_that_task_alone(repo):
     repo.task("u/p/b_modest")
     result = repo.ci("run", "--jobs", "1")
     assert result.statuses == {"u/p/a_greedy": "failed", "u/p/b_modest": "passed"}
+
+
+@pytest.mark.parametrize("seed", range(TRIALS // 4))
+def test_a_stopped_check_or_export_is_not_green_and_leaves_nothing(repo, tmp_path, seed):
+    chance, fault, mark = random.Random(seed), FAULTS[seed % 3], uuid.uuid4().hex
+    command = ["check", "--base", "HEAD"] if seed % 2 else ["export", "-o", "lake/jobs"]
+    repo.commit()
+    count = 4 if seed % 2 else 150
+    for number in range(count):
+        repo.task(f"u/p/t{number}", body=WORK, ORCHESTRATION={"type": "airflow"})
+    (tmp_path / "tmp").mkdir()
+    call = repo.start(*command, env={"MARK": mark, "TMPDIR": str(tmp_path / "tmp")})
+    wait_for(lambda: (repo.root / "ubunye-out").exists() or call.poll() is not None)
+    time.sleep(chance.uniform(0, 1.5 if seed % 2 else 0.1))
+    call.send_signal(getattr(signal, fault))
+    result = repo.finish(call)
+    wait_for(lambda: not marked(mark), 20)
+
+    assert "Traceback" not in result.stderr
+    jobs = list(repo.root.glob("lake/jobs/*/*.py"))
+    assert len({job.read_text().count("\n") for job in jobs}) <= 1  # each is whole
+    if (result.out / "report.json").exists() and result.report["status"] == "passed":
+        assert list(result.statuses.values()) == ["passed"] * count
+        assert len(jobs) == (0 if seed % 2 else count)
+    else:
+        assert result.code != 0
+    assert fault == "SIGKILL" or not os.listdir(tmp_path / "tmp")

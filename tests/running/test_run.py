@@ -251,3 +251,16 @@ def test_odd_and_linked_folders(repo, folder):
     result = repo.ci("run", "-d", folder)
     assert result.record("u/p/a:b*")["status"] == "success"
     assert not any(set(path.name) & set(':*"<>|?') for path in result.out.rglob("*"))
+
+
+def test_a_java_that_does_not_start_fails_each_task_with_its_reason(repo, tmp_path):
+    java = repo.write(
+        "jdk/bin/java", "#!/bin/sh\necho 'UnsupportedClassVersionError' >&2\nexit 1\n"
+    )
+    java.chmod(0o755)
+    for name in "ab":
+        repo.task(f"u/p/{name}")
+    result = repo.ci("run", "--backend", "spark", env={"JAVA_HOME": str(java.parents[1])})
+    assert list(result.statuses.values()) == ["failed", "failed"]
+    assert "Java 17" in result.record("u/p/b")["error"]
+    assert "UnsupportedClassVersionError" in result.stdout

@@ -25,7 +25,7 @@ from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.report.model import Finding, Output, Report, TaskResult
-from ubunye_ci.running.pool import Pool
+from ubunye_ci.running.pool import Pool, cores
 from ubunye_ci.running.progress import Progress
 
 
@@ -181,9 +181,19 @@ class Check:
         again = trials.repeat(
             pool, [name for name, each in comparisons.items() if each.differing()]
         )
-        for name, each in comparisons.items() if not pool.cancelled else ():
+        if pool.cancelled:
+            return
+        # DuckDB uses every core on a large output, and little of one on a small one.
+        rows = [o["row_count"] or 0 for c in comparisons.values() for o in c.head.record["outputs"]]
+        with ThreadPoolExecutor(
+            min(cores(), 4) if max(rows, default=0) < 100_000 else 1
+        ) as threads:
+            judging = {
+                name: threads.submit(each.judge, again) for name, each in comparisons.items()
+            }
+        for name, each in comparisons.items():
             try:
-                self._results[name].diffs, judged = each.judge(again)
+                self._results[name].diffs, judged = judging[name].result()
             except Failure as failure:
                 judged = [
                     rules.finding(

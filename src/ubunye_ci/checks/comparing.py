@@ -137,11 +137,8 @@ class Comparison:
         )
         excused = set(on_base.columns if on_base else ())
         # Such as `__file__`, which differs only because each side has a folder of its own.
-        excused.update(
-            diff.columns_holding(
-                self.base.files(name), f"{self.base.side.folder.parent.name}/base/"
-            )
-        )
+        own_folder = f"{self.base.side.folder.parent.name}/base/"
+        excused.update(diff.columns_holding(self.base.files(name), own_folder))
         newly = set(on_head.columns if on_head else ()) - excused
         if newly:
             excused |= newly - set(diff.column_names(self.base.files(name)))
@@ -203,7 +200,7 @@ class Comparison:
         if self.edited and not _is_later(new, old):
             state = f"is still {old}" if new == old else f"went from {old} back to {new}"
             message = (
-                f"The data changed ({what}), but VERSION {state}. Raise it if the change is meant."
+                f"The data changed, but VERSION {state}. Raise it if this is meant. In {what}."
             )
             major, minor, _ = _release(old)
             yield finding(
@@ -215,7 +212,7 @@ class Comparison:
             )
         else:
             cause = f"with VERSION {old} -> {new}" if self.edited else "because its inputs did"
-            yield finding("data-changed", task, f"The data changed {cause} ({what}).", "VERSION")
+            yield finding("data-changed", task, f"The data changed {cause}. In {what}.", "VERSION")
 
 
 def _in_words(result: DataDiff) -> str:
@@ -223,7 +220,9 @@ def _in_words(result: DataDiff) -> str:
     parts = [
         f"{count:,} {word}" for word, count in counts.items() if count and not result.incomparable
     ]
-    return f"{result.output}: {', '.join(parts + ['another schema'] * bool(result.schema_changes))}"
+    return (
+        f"'{result.output}': {', '.join(parts + ['another schema'] * bool(result.schema_changes))}"
+    )
 
 
 def _release(version: str) -> tuple[int, ...]:

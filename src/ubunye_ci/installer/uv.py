@@ -9,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ubunye_ci.errors import Failure
@@ -21,8 +22,15 @@ _WITHHELD = re.compile(r"UBUNYE_CI_INPUT_.*|VIRTUAL_ENV|PYTHON(PATH|HOME)|UV_(SY
 
 
 def run(command: Sequence[str], *arguments: str | Path, cwd: Path | None = None) -> None:
-    options, variables = _settings()
-    _call([program(), *command, "--quiet", "--no-config", *options, *arguments], variables, cwd)
+    with ThreadPoolExecutor() as aside:  # each starts pip, which takes a moment
+        _pip()
+        installing = aside.submit(program)
+        options, variables = _settings()
+    _call(
+        [installing.result(), *command, "--quiet", "--no-config", *options, *arguments],
+        variables,
+        cwd,
+    )
 
 
 @functools.cache
@@ -30,6 +38,7 @@ def _settings() -> tuple[list[str], dict[str, str]]:
     options, variables = pip_settings.for_uv(pip_settings.read(_pip()))
     own = {name: value for name, value in os.environ.items() if name.startswith("UV_")}
     ours = {"UV_CACHE_DIR": str(cache.root() / "uv"), "UV_PYTHON_DOWNLOADS": "never"}
+    ours["DIST_EXTRA_CONFIG"] = str(Path(__file__).with_name("setuptools.cfg"))
     return options, {"UV_NATIVE_TLS": "1", **ours, **variables, **own}
 
 

@@ -153,7 +153,7 @@ class Pool:
                 elif step.timeout and worker.since and now - worker.since >= step.timeout:
                     message = (
                         f"The task ran past its timeout of {step.timeout:g} s and was stopped. "
-                        "Raise `timeout` in ubunye-ci.yaml if it needs longer."
+                        "Raise the timeout in ubunye-ci.yaml if it needs longer."
                     )
                     worker.fault = Fault("timeout", message)
                 elif not worker.ready and now - worker.started > _START_SECONDS:

@@ -44,16 +44,13 @@ class Server:
                     importlib.import_module(module)
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
-        threads = set(threading.enumerate())
-        with ExitStack() as stack:
-            stack.enter_context(isolation.clean_slate())
-            session = stack.enter_context(self._host.fresh_session()) if self._host else None
-            if "call" in request:
-                outcome = call(spark=session, **request["call"])
-            else:
-                job = Job(**request["job"])
-                stack.enter_context(isolation.imports_from(job.import_paths))
-                outcome = self._run(job, session)
+        threads, done = set(threading.enumerate()), list[Outcome]()
+        try:
+            self._serve(request, done)
+        except (Exception, KeyboardInterrupt) as error:  # in getting a session, or in cleaning up
+            self._spoilt = True
+            done.append(Outcome(faults=faults.explain(error, ["ENGINE"])))
+        outcome = done[0]
         # A thread that the task left behind would go on working inside the next one.
         left = [
             t for t in set(threading.enumerate()) - threads if not t.daemon or _runs_user_code(t)
@@ -67,6 +64,18 @@ class Server:
     def stop(self) -> None:
         if self._host:
             self._host.stop()
+
+    def _serve(self, request: dict[str, Any], done: list[Outcome]) -> None:
+        """The outcome is handed over before the cleaning up, which cannot undo a task's work."""
+        with ExitStack() as stack:
+            stack.enter_context(isolation.clean_slate())
+            session = stack.enter_context(self._host.fresh_session()) if self._host else None
+            if "call" in request:
+                done.append(call(spark=session, **request["call"]))
+            else:
+                job = Job(**request["job"])
+                stack.enter_context(isolation.imports_from(job.import_paths))
+                done.append(self._run(job, session))
 
     def _run(self, job: Job, session: Any) -> Outcome:
         attempt = Execution(job, self._tell)

@@ -26,7 +26,15 @@ _TIME_ZONE = "spark.sql.session.timeZone"
 def start(conf: dict[str, str], scratch: Path, small: bool) -> Host:
     remote = conf.get("spark.remote") or os.environ.get("SPARK_REMOTE")
     if not remote:
-        return JvmHost(conf, scratch, small)
+        try:
+            return JvmHost(conf, scratch, small)
+        except Exception as error:
+            if "JAVA_GATEWAY_EXITED" not in str(error):
+                raise
+            raise RuntimeError(
+                "Java exited before Spark was up; the task's log has its reason. Spark 4 needs "
+                "Java 17 or newer, and must be able to fetch every package and jar that is named."
+            ) from error
     os.environ["SPARK_REMOTE"] = remote  # for a task's own getOrCreate()
     return ConnectHost(conf, scratch)
 
