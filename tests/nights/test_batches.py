@@ -136,7 +136,7 @@ def test_rerun_deletes_no_file_outside_the_destination(week, call):
 
 def test_a_damaged_ledger_refuses_the_append(week, call):
     call(DAY)
-    next((week.home / "store").rglob("*.event")).write_text("{")
+    next((week.home / "store").rglob("0002-*.event")).write_text("{")
     assert "damaged" in call(DAY) and week.count() == 3
 
 

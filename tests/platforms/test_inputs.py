@@ -104,6 +104,7 @@ def test_a_check_that_is_told_not_only_changed_takes_all():
         ({"command": "run", "retention_days": "1 week"}, "'retention-days' must be a whole number"),
         ({"command": "evidence", "records": "here"}, "'release' is wrong. Missing"),
         ({"command": "comment"}, "'folders' is wrong"),
+        ({"command": "run", "artifact_name": "shop/orders"}, "'artifact-name' cannot hold"),
     ],
 )
 def test_a_wrong_input_is_refused_by_name(typed, message):
@@ -148,3 +149,13 @@ def test_a_python_is_installed_only_for_a_version_that_is_missing(typed, printed
     assert launch("probe").stdout == printed
     missing = printed or typed == "/no/python"
     assert ("input 'python'" in launch("restore").stderr) == bool(missing)
+
+
+def test_a_bad_artifact_name_stops_the_run_and_is_not_given_to_the_upload(
+    repo, variables, tmp_path
+):
+    repo.task("shop/load/orders")
+    typed = {"UBUNYE_CI_INPUT_COMMAND": "run", "UBUNYE_CI_INPUT_ARTIFACT_NAME": "shop/orders"}
+    assert repo.ci("ci", env=variables("github", **typed)).code == 2
+    assert not (repo.root / "lake").exists()
+    assert re.search(r"artifact-name<<\w+\nubunye-run-", (tmp_path / "output").read_text())

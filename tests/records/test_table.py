@@ -30,7 +30,7 @@ except Exception as error:
 query = "SELECT status, get_json_object(record, '$.environment.identity.git_commit') FROM default.runs"
 rows = sorted(map(list, spark.sql(query).collect()))
 read = [[s.record["status"], s.content.decode(), s.digest] for s in table_store.read("default.runs", ["success"])]
-event = spark.table("default.runs_batches").first()
+event = spark.table("default.runs_batches").where("event like '%finished%'").first()
 reference = f"{event.folder.split('/')[1]}.{json.loads(event.event)['run_id']}"
 settled = cli.invoke(["settle", reference, "--run-records", "default.runs", "--written", "result"])
 pathlib.Path("seen.json").write_text(json.dumps([refusal, rows, read, settled]))

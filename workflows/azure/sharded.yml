@@ -23,6 +23,7 @@ jobs:
       parallel: 2
       command: run
       dt: ${{ parameters.dt }}
+      run-records: $(UBUNYE_RUN_RECORDS) # a store that outlives the agent
 
   - template: azure-pipelines/job.yml@ubunye
     parameters:

@@ -32,6 +32,7 @@ jobs:
           command: run
           dt: ${{ inputs.dt }}
           shard: ${{ matrix.shard }}
+          run-records: ${{ vars.UBUNYE_RUN_RECORDS }} # a store that outlives the runner
 
   merge:
     needs: run

@@ -1,4 +1,5 @@
 # Run the tasks on several machines, then join their results into one report.
+# Set the variable UBUNYE_RUN_RECORDS to a store that outlives the runner.
 include:
   - remote: https://raw.githubusercontent.com/ubunye/action/v1/gitlab/ubunye.yml
     inputs:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @flags.texts("--not-written", metavar="OUTPUT", help="It holds none of that run's rows.")
 @flags.text("--reason", metavar="TEXT", help="How you know; kept in the store.")
 @flags.run_records
-@flags.text("--deploy-target", metavar="NAME", help="Reach the store with this target's settings.")
+@flags.text("--deploy-target", metavar="NAME", help="Use this target's store and settings.")
 @flags.texts("--requirements", metavar="FILE", help="What the store's URL needs, such as gcsfs.")
 def command(
     reference: str,
@@ -45,10 +45,12 @@ def command(
     def work(call: Session) -> None:
         parts = re.fullmatch(r"([0-9a-f]{24})\.([0-9a-f-]{8,36})", reference.strip().lower())
         where = job_settings({"run_records": run_records}).run_records
+        if parts and not where:
+            where = _store_in_settings(call, deploy_target, requirements)
         if not (parts and where):
             raise UsageError(
-                "settle takes a reference and --run-records. Copy the command that the failed run "
-                "printed."
+                "settle takes a reference and --run-records, or a --deploy-target that has a "
+                "store. Copy the command that the failed run printed."
             )
         for name in sorted({*written} & {*not_written}):
             raise UsageError(f"'{name}' is given as both written and not written. Pass one.")
@@ -74,6 +76,19 @@ def command(
         call.say(f"Recorded for {entry.about.get('task')}, {entry.describe()}: {said}.")
 
     return session.conduct("settle", work, writes_result=False)
+
+
+def _store_in_settings(
+    call: Session, deploy_target: str | None, requirements: tuple[str, ...]
+) -> str | None:
+    from ubunye_ci.installer.requirements import parse
+    from ubunye_ci.running import keeper, table_store
+
+    task = table_store.any_task(deploy_target, parse(requirements, Path.cwd()))
+    if not task.document:  # there is no project here
+        return None
+    store = keeper.Keeper(None, None, call.redactor).store_of(task)
+    return store.where if store.named else None
 
 
 def _open(

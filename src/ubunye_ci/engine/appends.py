@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -78,7 +79,7 @@ class Appends:
                     return recover({**dead, "outputs": rest})
 
             lease._recover = take_over
-        with held as self._lease:
+        with _without_advice(), held as self._lease:
             self._note(batch=batch)
             yield
 
@@ -127,6 +128,20 @@ class Appends:
             # A plugin's writer may append without listing its files.
             and (note.get("claimed") or blocks.get(name, {}).get("format") == "s3")
         ]
+
+
+@contextmanager
+def _without_advice() -> Iterator[None]:
+    """The engine warns that a rerun appends the batch again, which the guard prevents."""
+
+    def is_true(line: logging.LogRecord) -> bool:
+        return "cannot be taken back here" not in line.getMessage()
+
+    runs.logger.addFilter(is_true)
+    try:
+        yield
+    finally:
+        runs.logger.removeFilter(is_true)
 
 
 def _is_zombie(holder: Mapping[str, Any]) -> bool:

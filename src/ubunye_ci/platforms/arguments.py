@@ -11,7 +11,7 @@ from contextlib import suppress
 import click
 
 from ubunye_ci.errors import UsageError, did_you_mean
-from ubunye_ci.platforms.inputs import COMMANDS, INPUTS, Input, boolean
+from ubunye_ci.platforms.inputs import COMMANDS, INPUTS, Input, boolean, is_artifact_name
 
 _BY_NAME = {entry.name: entry for entry in INPUTS}
 
@@ -52,6 +52,11 @@ def command_line(name: str, command: click.Command, given: Mapping[str, str]) ->
             )
     if not re.fullmatch(r"\s*\d+\s*", given.get("retention-days", "1")):
         raise UsageError("The input 'retention-days' must be a whole number of days.")
+    if not is_artifact_name(given.get("artifact-name", "").strip()):
+        raise UsageError(
+            "The input 'artifact-name' cannot hold a line break or any of \\ / \" : < > | * ?. "
+            "Write it like shop-orders."
+        )
     line = [*flags, "--", *arguments]
     try:
         command.make_context(name, list(line))

@@ -18,6 +18,7 @@ from ubunye_ci.errors import Failure
 from ubunye_ci.files import digest_of, write_whole
 from ubunye_ci.platforms import inputs
 from ubunye_ci.platforms.base import Facts, Platform
+from ubunye_ci.platforms.inputs import is_artifact_name
 from ubunye_ci.platforms.variables import Variables
 
 if TYPE_CHECKING:
@@ -138,7 +139,8 @@ class Hosted(Platform, ABC):
         return folder / "ubunye-out"
 
     def artifact_name(self, command: str) -> str:
-        if name := self.inputs.get("artifact-name", "").strip():
+        name = self.inputs.get("artifact-name", "").strip()
+        if name and is_artifact_name(name):  # a bad one is refused, and that report is uploaded
             return name
         facts = self.facts
         parts = ["ubunye", command, facts.task_key, facts.leg, f"attempt-{facts.attempt_key or 1}"]

@@ -134,6 +134,11 @@ def given(environment: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
+def is_artifact_name(name: str) -> bool:
+    """GitHub and Azure reject these characters, but only as they upload."""
+    return set(name).isdisjoint('\\/":<>|*?\r\n')
+
+
 def boolean(name: str, typed: str) -> bool:
     word = typed.strip().lower()
     if word not in (*TRUE, *FALSE):

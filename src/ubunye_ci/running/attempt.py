@@ -216,7 +216,7 @@ class Attempt(Step):
             **record["environment"],
             **self._observed,
             "identity": identity,
-            "batch": {**place, "outputs": self._written},
+            "batch": {**place, "rerun": run.rerun, "outputs": self._written},
         }
         record = run.redactor.data(record, _UNMASKED)
         files = stores.files_of(record, finished=finished)

@@ -25,6 +25,11 @@ def short(value: object) -> str:
     return digest_of(value).removeprefix("sha256:")[:24]
 
 
+def day(dt: object) -> str | None:
+    """20260713 and 2026-07-13 are one day."""
+    return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", str(dt)) if dt else None
+
+
 @dataclass
 class Batch:
     task: Task
@@ -39,17 +44,34 @@ class Batch:
         request = self.task.request
         return bool(request.dt or request.variables.keys() - {"dtf"})
 
+    @property
+    def day(self) -> str | None:
+        return day(self.task.variables["dt"])
+
+    @property
+    def family(self) -> str:
+        """The ledger that lists the task's batches of this dt, whatever their variables."""
+        return short(["family", self.task.id, self.day])
+
     @cached_property
     def _name(self) -> list[object]:
         task = self.task
-        given = {k: str(v) for k, v in task.variables.items() if v is not None and k != "dtf"}
-        if "dt" in given:  # 20260713 and 2026-07-13 are one day
-            given["dt"] = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", given["dt"])
+        # ubunye-ci.yaml's variables reach every task, also those that have no use for them.
+        counted = (task.request.variables.keys() | task.rendered.variables) - {"dtf"}
+        given = {k: str(v) for k, v in task.variables.items() if v is not None and k in counted}
+        if self.day:
+            given["dt"] = self.day
         return [task.id, {**given, "mode": task.mode.lower()}, None if self.named else self.run_key]
 
     @cached_property
     def appends(self) -> list[str]:
         return [name for name in self.task.writes if self.task.write_mode(name) == "append"]
+
+    @property
+    def replaceable(self) -> list[str]:
+        """The outputs in which a later batch may take the place of this one's rows."""
+        modes = ("overwrite", "overwrite_partitions", "merge")
+        return [name for name in self.task.writes if self.task.write_mode(name) in modes]
 
     def key(self, call: str) -> str:
         """Its ledger, which holds each destination apart: a new output must not make it new."""
@@ -71,10 +93,10 @@ class Batch:
         return short([self._name, self._places(list(self.task.writes))])
 
     @cached_property
-    def overwrites(self) -> str | None:
-        """Equal for two batches of a task of which the later wipes out the earlier."""
+    def overwrites(self) -> dict[str, str]:
+        """By output, a digest that two batches share if the later wipes out the earlier."""
         names = [name for name in self.task.writes if self.task.write_mode(name) == "overwrite"]
-        return short([self.task.id, self._places(names)]) if names else None
+        return {name: short([self.task.id, self._places([name])]) for name in names}
 
     @property
     def lease(self) -> dict[str, object]:

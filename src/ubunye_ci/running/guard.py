@@ -24,11 +24,18 @@ from ubunye_ci.records.table import Table
 from ubunye_ci.running import standing
 
 _CLAIMS = 8
+# How many of a family's latest batches are searched for rows that still stand.
+_RELATIVES = 50
 
 
 @dataclass
 class Terms:
     batch: str
+    #: The ledger that lists the task's batches of this dt.
+    family: str
+    #: Whether the call gave a dt; and whether it gave a dt or a variable.
+    dated: bool
+    named: bool
     store: str
     deploy_target: str | None
     #: The checkout's own store, for when that one is a table that does not last.
@@ -44,6 +51,8 @@ class Terms:
     #: The outputs that append, each with its folder if it is a local one.
     appends: dict[str, str | None]
     outside_workspace: list[str]
+    #: The outputs that a later batch may have overwritten.
+    replaceable: list[str]
     own_inputs: list[str]
 
 
@@ -127,7 +136,10 @@ class _Guard:
             self._replace(held)
         elif held:
             self._go_on_from(held)
-        self._require_a_store([name for name in self._due if name not in held])
+        unrecorded = [name for name in self._due if name not in held]
+        self._require_a_store(unrecorded)
+        if unrecorded and (self._terms.dated or self._engine.job.rerun):
+            self._mind_other_batches(unrecorded)
         self._told["earlier"] = {name: WRITTEN for name in found if name not in self._due}
 
     def _standings(self) -> dict[str, standing.Standing]:
@@ -191,10 +203,13 @@ class _Guard:
         compared = self._require_same_inputs(entries)
         done = {destination for entry in entries for destination in entry.finished}
         others = self._terms.destinations.keys() - self._terms.appends.keys()
-        if not self._due and all(self._terms.destinations[name] in done for name in others):
+        finished = all(self._terms.destinations[name] in done for name in others)
+        if finished and not (self._due or self._terms.replaceable):
             message = f"This batch was already appended by {last.describe()}.{compared}"
             raise self._refusal("batch-finished", f"{message} Pass --rerun to replace it.")
         message = f"{_quoted(held)} holds this batch from {last.describe()}, and was left as it is."
+        if again := _quoted(self._terms.replaceable):
+            message += f" {again} is written again, since another batch may have overwritten it."
         self._warn("batch-partly-done", message + compared)
 
     def _require_same_inputs(self, entries: list[Entry]) -> str:
@@ -242,6 +257,40 @@ class _Guard:
             message = f"Nothing tells another runner that this batch is in {names}. {remedy}"
             self._warn("no-lasting-store", message)
 
+    def _mind_other_batches(self, unrecorded: list[str]) -> None:
+        """These outputs lack this batch, but may hold the same rows under another name."""
+        terms, rerun = self._terms, self._engine.job.rerun
+        family = [entry.run_id for entry in Ledger(self._shelf, terms.family).read()]
+        others = [batch for batch in reversed(family) if batch != terms.batch][:_RELATIVES]
+        for name in unrecorded:
+            destination, folder = terms.destinations[name], terms.appends[name]
+            if not (entry := standing.in_other_batch(others, destination, folder, self._shelf)):
+                continue
+            why = (
+                f"{'for this dt' if terms.dated else 'with no dt'}, under other variables or "
+                "another mode"
+                if terms.named
+                else "and with no dt or variable each run is a batch of its own"
+            )
+            said = f"'{name}' holds rows that {entry.describe()} appended, {why}."
+            # With no lasting store, --rerun is how a retry is told to go ahead.
+            if rerun and (terms.lasting or (terms.attempt or 0) <= 1):
+                how = (
+                    "pass that run's variables and mode" if terms.named else "delete them yourself"
+                )
+                message = (
+                    f"--rerun found no batch to replace, and could double rows: {said} To replace "
+                    f"those rows, {how}. To append beside them, leave out --rerun."
+                )
+                raise self._refusal("batch-unmatched", message)
+            self._warn("batch-alike", f"{said} This is a new batch, so those rows stay.")
+        if rerun and all(rule != "no-lasting-store" for rule, _ in self._told["warnings"]):
+            message = (
+                f"--rerun found no record of this batch in {_quoted(unrecorded)}, so nothing is "
+                "replaced there and the rows are appended."
+            )
+            self._warn("batch-not-replaced", message)
+
     def _write(self, outputs: dict[str, Callable[[], None]]) -> None:
         for name, write in outputs.items():
             with self._store_needed():
@@ -257,6 +306,7 @@ class _Guard:
         self._afterwards(about=self._terms.about, open=False, outputs=states, finished=finished)
 
     def _claim(self, name: str) -> None:
+        Ledger(self._shelf, self._terms.family).add(self._terms.batch)
         for _ in range(_CLAIMS):
             self._claimed = True
             states = self._states(begun=name)

@@ -34,6 +34,9 @@ class Guarding:
         folders = {name: batch.folder(name) for name in batch.appends}
         terms = guard.Terms(
             batch=self._key,
+            family=batch.family,
+            dated=bool(batch.day),
+            named=batch.named,
             store=store.where,
             deploy_target=self._task.deploy_target,
             local=str(self._task.pipelines / DEFAULT),
@@ -44,6 +47,7 @@ class Guarding:
             destinations=batch.destinations,
             appends={name: str(folder) if folder else None for name, folder in folders.items()},
             outside_workspace=[name for name in batch.appends if not batch.in_workspace(name)],
+            replaceable=batch.replaceable,
             own_inputs=batch.own_inputs,
         )
         job.guard, job.lease = (f"{guard.__name__}:guard", asdict(terms)), batch.lease

@@ -11,13 +11,15 @@ from functools import cache
 from pathlib import Path
 
 from ubunye_ci import platforms
+from ubunye_ci.errors import Failure
 from ubunye_ci.files import write_whole
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.tasks import Task
+from ubunye_ci.records.shelves import StoreError
 from ubunye_ci.report.model import Finding
-from ubunye_ci.running import jars, resuming, spark_settings, specs
+from ubunye_ci.running import feeders, jars, resuming, spark_settings, specs, targets
 from ubunye_ci.running.attempt import Attempt, Run
 from ubunye_ci.running.batches import Batch, short
 from ubunye_ci.running.pool import Pool
@@ -37,13 +39,18 @@ def run_dates(
 ) -> None:
     """Run each date in order, and stop after the first on which a task fails."""
     if len(dates) > 1:
-        for task in (item.task for item in selected if "dt" not in item.task.rendered.variables):
+        for task in (
+            item.task for item in selected if not feeders.follows_dt(project, item.task.id)
+        ):
             message = (
-                "Its config does not use dt, so every date of this backfill does the same work."
+                "Neither its config nor one upstream uses dt, so every date of this backfill "
+                "does the same work."
             )
             run.report.findings.append(task.finding("ignores-dt", message, severity="warning"))
+    run.report.findings += targets.unchosen(runnable(selected))
     run.plan = short([sorted(item.task.id for item in selected), dates])
     spark, stopped = _spark(runner, selected), None
+    history = _history(run, runner, spark)
     with _concluded(run, runner, spark, run.report.findings):
         resumed = _resume(run, runner, project, selected, dates, spark) if run.resume else None
         for date in _each(dates, project):
@@ -55,8 +62,11 @@ def run_dates(
                     result = item.result(project, "blocked")
                     result.dt, result.reason = date, stopped
                     run.report.tasks.append(result)
-            elif not all(a.passed for a in _run_date(run, runner, project, selected, resumed)):
-                stopped = f"The backfill stopped at {date}. Go on from there with --resume."
+                continue
+            attempts = _run_date(run, runner, project, selected, resumed, history)
+            if not all(attempt.passed for attempt in attempts):
+                flags = "--rerun --resume" if run.rerun else "--resume"
+                stopped = f"The backfill stopped at {date}. Go on from there with {flags}."
 
 
 def run_once(
@@ -65,7 +75,7 @@ def run_once(
     """For a caller that shows no report: what it should know of the records is logged."""
     found: list[Finding] = []
     with _concluded(run, runner, _spark(runner, selected), found):
-        attempts = _run_date(run, runner, project, selected, None)
+        attempts = _run_date(run, runner, project, selected, None, None)
     guarded = [f for f in run.report.findings if f.rule.startswith(("batch-", "no-lasting"))]
     for finding in found + [finding for finding in guarded if finding.severity == "warning"]:
         _log.warning("%s", run.redactor.text(finding.message))
@@ -124,18 +134,25 @@ def _resume(
     spark: Spec | None,
 ) -> Resumption:
     tasks = [item.task for item in selected]
-    past = [
-        attempt
-        for store in dict.fromkeys(map(run.keeper.store_of, tasks))
-        for attempt in resuming.recall(
-            store, [task.id for task in tasks if run.keeper.store_of(task) is store], runner, spark
-        )
-    ]
+    past: list[resuming.Past] = []
+    for store in dict.fromkeys(map(run.keeper.store_of, tasks)):
+        names = [task.id for task in tasks if run.keeper.store_of(task) is store]
+        try:
+            past += resuming.recall(store, names, runner, spark)
+        except StoreError as error:
+            raise Failure(
+                f"--resume cannot tell what is left to do, since the record store {store.where} "
+                f"cannot be read: {error}. Nothing was run."
+            ) from error
     workspace, ids = _workspace(project), set()
     for date in _each(dates, project):
         dated = project.again(replace(project.request, dt=date)) if len(dates) > 1 else project
         ids |= {Batch(dated.tasks[task.id], run.run_key, workspace).id for task in tasks}
-    resumed = Resumption(past, ids, run.plan)
+    resumed = Resumption(past, ids, run.plan, rerun=run.rerun)
+    if resumed.rerun and not run.rerun:
+        run.rerun = True
+        message = "The call that --resume goes on with had --rerun, so this one replaces too."
+        run.report.findings.append(Finding(rule="resumes-rerun", severity="note", message=message))
     if resumed.call:
         run.call = resumed.call
     elif tasks:
@@ -147,6 +164,28 @@ def _resume(
             Finding(rule="nothing-to-resume", severity="note", message=message)
         )
     return resumed
+
+
+def _history(run: Run, runner: Runner, spark: Spec | None) -> feeders.History:
+    """For tasks outside the call, whose records are read once and only if they are asked for."""
+    known: dict[str, list[resuming.Past]] = {}
+
+    def of_task(task: Task) -> list[resuming.Past]:
+        if task.id not in known:
+            store, known[task.id] = run.keeper.store_of(task), []
+            try:
+                known[task.id] = resuming.recall(store, [task.id], runner, spark)
+            except StoreError as error:
+                message = (
+                    f"There is no telling for which date {task.id} last wrote, since the record "
+                    f"store {store.where} cannot be read: {error}."
+                )
+                run.report.findings.append(
+                    Finding(rule="input-unchecked", severity="warning", message=message)
+                )
+        return known[task.id]
+
+    return of_task
 
 
 def _keep_checkout_clean(project: Project) -> None:
@@ -164,6 +203,7 @@ def _run_date(
     project: Project,
     selected: Sequence[Selected],
     resumed: Resumption | None,
+    history: feeders.History | None,
 ) -> list[Attempt]:
     _keep_checkout_clean(project)
     on_workers, needed = isinstance(runner, Pool), _specs(runner, selected)
@@ -185,6 +225,10 @@ def _run_date(
         attempts[task.id] = Attempt(run, project, item, batches[task.id], job, needed.get(task.id))
         attempts[task.id].in_worker = on_workers
     _link(project, attempts)
+    if history:
+        for name, reasons in feeders.overwritten(project, batches, history, resume=run.resume):
+            if attempts[name].spec:
+                attempts[name].refuse(reasons)
     if resumed:
         for name, past in resumed.done(batches, project.graph.among(attempts)).items():
             attempts[name].pass_over(f"It was done by run {past.run_id}, before --resume.")
@@ -213,8 +257,8 @@ def _own_process(task: Task) -> Spec:
 def _link(project: Project, attempts: dict[str, Attempt]) -> None:
     """`attempts` are in an order that they can run in."""
     graph, position = project.graph, {name: index for index, name in enumerate(attempts)}
-    for name, feeders in graph.among(attempts).items():
-        attempts[name].needs = [attempts[feeder] for feeder in feeders]
+    for name, upstream in graph.among(attempts).items():
+        attempts[name].needs = [attempts[feeder] for feeder in upstream]
         earlier = [r for r in graph.rivals(name) if position.get(r, len(position)) < position[name]]
         attempts[name].follows = [attempts[rival] for rival in earlier]
     broken = [attempt for attempt in attempts.values() if attempt.spec is None]

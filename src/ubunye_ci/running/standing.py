@@ -34,10 +34,24 @@ def of_output(
         if not (folder and files) or any(map(os.path.exists, files)):
             found.writers.append(entry)
             continue
-        replaced = any(destination in later.finished for later in entries[position + 1 :])
+        replaced = any(
+            destination in later.finished and destination in later.outputs
+            for later in entries[position + 1 :]
+        )
         if not (replaced or _emptied(Ledger(shelf, destination), folder, entry)):
             return Standing(doubt=entry, vanished=True)
     return found
+
+
+def in_other_batch(
+    batches: Sequence[str], destination: str, folder: str | None, shelf: Shelf
+) -> Entry | None:
+    """A run whose rows the destination may hold, from the first of these batches that has one."""
+    for batch in batches:
+        found = of_output(Ledger(shelf, batch).read(), destination, folder, shelf)
+        if entry := found.doubt or next(reversed(found.writers), None):
+            return entry
+    return None
 
 
 def files_of(entry: Entry, destination: str, folder: str | None) -> list[str] | None:
