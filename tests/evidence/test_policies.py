@@ -110,7 +110,7 @@ def huge_record(site):
 
 def altered_release(site):
     site.keep(site.record())
-    edit(site.release, '"mode": "DEV"', '"mode": "PROD"')
+    edit(site.release, '"target": "airflow"', '"target": "prefect"')
 
 
 def release_edited_to_fit_the_code(site):

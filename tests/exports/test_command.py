@@ -219,7 +219,7 @@ def test_the_environment_stays_unresolved_and_default_destinations_are_named(
     assert 'ENVIRONMENT = ["LANDING"]' in dag_of(result)
     assert "dev.shop.orders, a default, unless the worker sets CATALOG" in result.text
     assert "export-no-record-store" in result.rules
-    result = export("--deploy-target", "prod")
+    result = export("--deploy-target", "prod", "--backend", "spark")
     assert result.rules == [] and "result -> live.shop.orders" in result.stdout
     assert "--deploy-target prod" in dag_of(result)
     assert export("--deploy-target", "prd").code == 2

@@ -10,6 +10,7 @@ from support.exports import HOSTILE, cron_lines, fire_times, probe, records
 pytestmark = pytest.mark.slow
 
 LINES = cron_lines(60)
+WHO = ("platform", "job_id", "job_run_id")
 SECTION = {
     "schedule": "30 2 * * *",
     "timezone": "Asia/Tokyo",
@@ -48,13 +49,19 @@ def exported(repo, target):
     return result.out / "exports" / target
 
 
-def assert_ran(repo, dates):
+def assert_ran(repo, platform, dates):
     (day,) = (repo.root / "lake/orders").iterdir()
     assert day.name in dates
     assert [row["note"] for row in repo.rows("lake/copy")] == [HOSTILE] * 3
     attempts = [r for r in records(repo.root / "records") if r["usecase"] == "shop"]
     assert [record["status"] for record in attempts] == ["success", "error", "success"]
     assert len({r["environment"]["correlation"]["correlation_id"] for r in attempts}) == 3
+    (who,) = {tuple(map(r["environment"]["identity"].get, WHO)) for r in attempts}
+    assert who == (
+        platform,
+        "ubunye_shop",
+        attempts[0]["environment"]["correlation"]["coordinates"]["run_key"],
+    )
     assert not (repo.root / "records/slow/b").exists()
 
 
@@ -81,7 +88,7 @@ def test_prefect_loads_the_deployments_and_runs_the_flows(repo, tmp_path):
     answer = probe("prefect", folder, "ubunye_shop", "ubunye_slow", env=env, cwd=tmp_path)
 
     assert answer["states"] == {"ubunye_shop": "COMPLETED", "ubunye_slow": "FAILED"}
-    assert_ran(repo, {before, dt()})
+    assert_ran(repo, "prefect", {before, dt()})
     shop = answer["deployments"]["ubunye_shop"]
     assert (shop["tags"], shop["limit"]) == (["daily", HOSTILE, f"owner:{HOSTILE}"], 1)
     assert answer["deployments"]["ubunye_other"]["runs"] == []
@@ -97,7 +104,7 @@ def test_dagster_loads_the_definitions_and_runs_the_jobs(repo, tmp_path):
     )
 
     assert answer["succeeded"] == {"ubunye_shop": True, "ubunye_slow": False}
-    assert_ran(repo, {"2026-07-12"})
+    assert_ran(repo, "dagster", {"2026-07-12"})
     assets = answer["assets"]
     assert assets["shop__model__copy"]["deps"] == ["shop__stage__orders"]
     assert assets["other__b__reader"]["deps"] == ["shop__model__copy"]

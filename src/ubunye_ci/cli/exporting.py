@@ -46,7 +46,7 @@ class Call:
     def work(self, session: Session) -> None:
         wishes = self._wishes()
         session.redactor.learn([self.install, self.run_records, self.run_records_fallback])
-        choice = choosing.choose(session, self.options)
+        choice = self._choose(session)
         project, packs = choice.project, Packs(choice.project)
         made = release.build(project, packs)
         session.report.release_id = made.release_id
@@ -72,6 +72,19 @@ class Call:
             _write_result(session, export, made)
             if destination:
                 self._deliver(session, export, destination)
+
+    def _choose(self, session: Session) -> choosing.Choice:
+        """Without the variables that set up a run on this machine, which are not the jobs'."""
+        rendered_now = _one_of("TARGET", self.target, TARGETS) == "spark-pipeline"
+        names = ["UBUNYE_MODE"] if rendered_now else ["UBUNYE_MODE", "UBUNYE_DT"]
+        hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
+        if hidden.get("UBUNYE_MODE", "").strip() and not self.options.mode:
+            message = "An export does not read UBUNYE_MODE. Pass --mode to set the jobs' mode."
+            session.note("export-ignored-variable", message, "warning")
+        try:
+            return choosing.choose(session, self.options)
+        finally:
+            os.environ.update(hidden)
 
     def _wishes(self) -> Wishes:
         if self.update and (self.verify or self.output):
@@ -191,8 +204,8 @@ def _advise(session: Session, export: Export, project: Project) -> None:
     if export.jobs and project.request.dt and not export.project.request.dt:
         message = "dt is not written into jobs: each run takes the date on which it was due."
         session.note("export-own-date", message)
-    partial = len(export.names) < len(project.tasks) or export.failed
-    if partial and any(job.target == "databricks" for job in export.jobs.values()):
+    bundled = any(job.target == "databricks" for job in export.jobs.values())
+    if bundled and export.lacks_jobs("databricks"):
         message = (
             "The bundle holds only the tasks that were exported now, and deploying a bundle "
             "deletes the jobs that it lacks. Deploy one that holds every job."
@@ -203,7 +216,7 @@ def _advise(session: Session, export: Export, project: Project) -> None:
 def _write_result(session: Session, export: Export, made: release.Release) -> None:
     files = export.files
     if any(job.settings.archive for job in export.jobs.values()):
-        leaks = archive.secrets_inside(export)
+        leaks = archive.secrets_inside(export, made)
         session.report.findings += leaks
         if not leaks:
             files[archive.NAME] = archive.build(export, made)
@@ -214,7 +227,8 @@ def _write_result(session: Session, export: Export, made: release.Release) -> No
     if export.jobs:
         targets = sorted({job.target for job in export.jobs.values()})
         modes = sorted({export.project.tasks[name].mode for name in export.job_of})
-        made = made.deployed(",".join(targets), ",".join(modes), files)
+        own = {name: export.modes_of(name) for name in export.job_of}
+        made = made.deployed(",".join(targets), ",".join(modes), files, own)
     write_whole(session.out / "exports/release.json", made.text())
 
 
@@ -232,7 +246,7 @@ def _write(session: Session, destination: Destination, *, prune: bool) -> None:
 
 def _show_differences(session: Session, findings: list[Finding]) -> None:
     session.report.findings += findings
-    stale = {finding.task: finding.message for finding in findings}
+    stale = {f.task: f"{f.file}: {f.message}" if f.file else f.message for f in findings}
     for result in session.report.tasks:
         if result.id in stale:
             result.status, result.reason = "failed", stale[result.id]

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from ubunye_ci.records.stores import Stored
 
 _SHOWN = 20
+_CORRELATE = (
+    "Set UBUNYE_RUN_KEY to a new name and UBUNYE_ATTEMPT to 1 first, or start the jobs from their "
+    "orchestrator. A run by hand has no correlation, so `evidence` would block on it."
+)
 
 
 @click.command("trace")
@@ -93,25 +97,33 @@ def command(
         if commands:
             lines += ["Once the data is mended, rebuild what read it:"]
             lines += [f"  {text.line(call.redactor.text(line), 10**6)}" for line in commands]
+            if any(run.facts.correlation_id for run in readers):
+                lines += [_CORRELATE]
         if as_json:
             # `##` would start a command in a CI's log.
             listing = ",\n".join(map(json.dumps, entries)).replace("##", "#\\u0023")
             print(f"[{listing}]")
-        elif own:
+        elif own or readers:
             call.say("\n".join(lines).rstrip())
-        _conclude(call, history, trace, subject)
+        _conclude(call, history, trace, subject, downstream)
 
     return session.conduct("trace", work, writes_result=False, quiet=as_json)
 
 
-def _conclude(call: Session, history: History, trace: Trace, subject: str) -> None:
+def _conclude(
+    call: Session, history: History, trace: Trace, subject: str, downstream: bool
+) -> None:
     from ubunye_ci.report import text
 
     if damaged := sorted(history.damaged):
         passed = f"{text.count(len(damaged), 'file')} that could not be read as a record"
         message = f"The trace passed over {passed}, such as {text.line(damaged[0])}."
         call.note("record-damaged", message, "warning")
-    if not (trace.writes or trace.attempts):
+    if trace.source_readers and not downstream:
+        raise Failure(
+            f"No record in the store wrote '{subject}'. Pass --downstream for the runs that read it."
+        )
+    if not (trace.writes or trace.attempts or trace.source_readers):
         names = {touch.dataset.name for run in history.runs.values() for touch in run.writes}
         ending = sorted(name for name in names if name.endswith(f"/{subject}"))
         hint = f" Did you mean '{ending[0]}'?" if ending else did_you_mean(subject, names)

@@ -44,6 +44,8 @@ class Observed(Document):
 
     pack_id: str | None = Field(default=None, description="The digest of the files it found.")
     differing: list[str] = Field(default=[], description="The first that differ from the pack.")
+    uncommitted: bool = Field(default=False, description="Its code is not as its commit has it.")
+    release_file: str | None = Field(default=None, description="The path given to --release.")
     kubernetes: bool = False
     pod_uid: str | None = None
     deploy: Deploy | None = None

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from ubunye_ci.evidence.record import MAX_RECORD_BYTES
 from ubunye_ci.records import stores
 
 _LOCATION = re.compile(rb'"location":\s*"(?:[^"\\]|\\.)*')
@@ -20,9 +19,12 @@ class FolderSearch:
         """Records that hold the `identifier` anywhere come with the first search."""
         self._root, self._files = root, dict[bytes, list[str]]()
         self._first: list[str] = []
+        self._deleted: list[stores.Stored] = []
         wanted = identifier and identifier.encode()
         for folder, inner, names in os.walk(root, onerror=lambda e: self._first.append(e.filename)):
             inner[:] = sorted(name for name in inner if name != ".batches")
+            inside = f"{folder}/"[len(root) + 1 :]
+            self._deleted += stores.deleted({inside + name for name in names})
             for path in (f"{folder}/{name}" for name in sorted(names) if name.endswith(".json")):
                 content = _read(path)
                 if not content or (wanted and wanted in content):
@@ -32,6 +34,8 @@ class FolderSearch:
 
     def __call__(self, texts: Sequence[str]) -> Iterator[stores.Stored]:
         paths, self._first = self._first, []
+        deleted, self._deleted = self._deleted, []
+        yield from deleted
         for gist in list(filter(stores.matcher(texts), self._files)):
             paths += self._files.pop(gist)
         for path in paths:
@@ -43,9 +47,8 @@ class FolderSearch:
 
 
 def _read(path: str) -> bytes | None:
-    """A huge file is read just far enough to show that it is over the limit."""
-    with suppress(OSError), open(path, "rb", buffering=0) as file:
-        return file.read(min(os.fstat(file.fileno()).st_size, MAX_RECORD_BYTES + 1))
+    with suppress(OSError):
+        return stores.read_file(path)
     return None
 
 

@@ -44,6 +44,7 @@ class Facts(NamedTuple):
     correlation_id: str | None
     run_id: str | None
     record: str
+    uncommitted: bool
     code_differs: bool
     record_altered: bool
 
@@ -58,6 +59,7 @@ class Run:
     variables: dict[str, Any]
     reads: list[Touch]
     writes: list[Touch]
+    release_file: str | None
 
 
 @dataclass(slots=True, eq=False)
@@ -163,11 +165,14 @@ def _run(record: Record, stored: Stored) -> Run:
         correlation_id=correlation.correlation_id if correlation else None,
         run_id=record.run_id,
         record=stored.name,
+        uncommitted=seen.uncommitted,
         code_differs=bool(seen.differing),
         record_altered=stored.digest not in (None, found),
     )
     ended = record.ended_at or record.started_at
-    run = Run(facts, record.started_at, ended, record.backend, record.variables, [], [])
+    run = Run(
+        facts, record.started_at, ended, record.backend, record.variables, [], [], seen.release_file
+    )
     for touches, side in ((run.reads, "inputs"), (run.writes, "outputs")):
         for step, dataset in record.datasets(side):
             places = datasets.spellings(dataset.kind, dataset.name, record.root)

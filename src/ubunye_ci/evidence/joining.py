@@ -11,16 +11,16 @@ from ubunye_ci.engine.redaction import Redactor
 from ubunye_ci.errors import Failure
 from ubunye_ci.evidence import lineage_names, rules
 from ubunye_ci.evidence.model import Attempt, Data, Evidence, Policy
-from ubunye_ci.evidence.record import MAX_RECORD_BYTES, Damaged, Record, parse
+from ubunye_ci.evidence.record import Damaged, Record, parse
 from ubunye_ci.evidence.release import Release
 from ubunye_ci.evidence.rules import Problem
 from ubunye_ci.files import digest
-from ubunye_ci.records.stores import Stored
+from ubunye_ci.records.stores import MAX_RECORD_BYTES, RUN_ID, TOO_LARGE, Stored
 from ubunye_ci.report import text
 from ubunye_ci.report.model import Finding
 
 MAX_ATTEMPTS = 20_000
-_RECORD_NAME = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.json$")
+_RECORD_NAME = re.compile(rf"{RUN_ID}\.json$")
 _IDS = ("correlation_id", "pack_id", "release_id", "deployment_id")
 # Programs match on these, and a short secret may happen to occur within a digest or a time.
 _UNMASKED = frozenset(
@@ -148,7 +148,7 @@ class Join:
 def _document(stored: Stored) -> object:
     """None for other JSON, such as the reports that lie beside a result folder's records."""
     if len(stored.content) > MAX_RECORD_BYTES:
-        raise Damaged(f"it is over {MAX_RECORD_BYTES >> 20} MiB")
+        raise Damaged(TOO_LARGE)
     if not stored.problem:
         return stored.record
     try:

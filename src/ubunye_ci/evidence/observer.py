@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from ubunye_ci.engine.redaction import Redactor
 from ubunye_ci.errors import Failure
 from ubunye_ci.evidence import attempt_key, datasets, projections
+from ubunye_ci.evidence.code_here import CodeHere
 from ubunye_ci.evidence.correlation import Correlation, Deploy, Observed
 from ubunye_ci.evidence.joining import Join
 from ubunye_ci.evidence.release import Pack, Release, build, file_digest, read
 from ubunye_ci.files import digest_of, portable
+from ubunye_ci.identity import checkout
+from ubunye_ci.project import settings
+from ubunye_ci.project.discovery import CONFIG, TRANSFORM
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.tasks import Task
@@ -34,6 +38,7 @@ class Observer:
         self._given = release is not None
         self._digests: dict[str, str | None] = {}
         self._packages: dict[Path, Packs] = {}
+        self._file, self._code, self._changed = release, CodeHere(), cache(checkout.uncommitted)
         if release:
             try:
                 self._release = read(release)
@@ -65,8 +70,10 @@ class Observer:
                 self._without_release(str(failure))
         known = self._release
         pack = known.packs.get(task.id) if known else None
+        seen = self._observe(task, pack)
+        seen.uncommitted = self._uncommitted(project, task, pack)
         found: dict[str, Any] = {
-            "observed": self._observe(task, pack).model_dump(exclude_defaults=True),
+            "observed": seen.model_dump(exclude_defaults=True),
             "places": datasets.of_task(task, project.root),
         }
         if position:
@@ -137,6 +144,8 @@ class Observer:
         )
         if not (self._given and (given := self._release)):
             return seen
+        file, workdir = Path(os.path.abspath(self._file or "")), task.request.workdir
+        seen.release_file = str(file.relative_to(workdir) if file.is_relative_to(workdir) else file)
         seen.deploy = Deploy(
             release_id=given.release_id,
             deployment_id=given.deployment_id,
@@ -159,21 +168,42 @@ class Observer:
             self._warn(task.finding("pack-differs", message, severity="warning"))
         return seen
 
+    def _uncommitted(self, project: Project, task: Task, pack: Pack | None) -> bool:
+        if pack and self._release:
+            return not pack.files.keys().isdisjoint(self._release.uncommitted)
+        root, folder = project.root.resolve(), task.folder.resolve()
+        if not (changed := self._changed(root)):
+            return False
+        used = self._code.modules(task, [str(folder / TRANSFORM)], root)
+        used |= {str(folder / CONFIG), *_settings_file(task), *self._own_code(task)}
+        return any(Path(os.path.relpath(path, root)).as_posix() in changed for path in used)
+
     def _files(self, task: Task, pack: Pack) -> dict[str, str | None]:
-        """The pack's files as they are here, with any module that was added to the task."""
+        """The pack's files as they are here, with the code and settings that would now join it."""
+        folder = task.folder.resolve()
+        # From the task's folder, since the repository's root may have another name here.
+        root = Path(os.path.normpath(folder / os.path.relpath(".", pack.path)))
+        paths = {name: os.path.normpath(root / name) for name in pack.files}
+        own = self._own_code(task)
+        used = self._code.modules(task, [*paths.values(), *own], root)
+        if added := {*own, *used, *_settings_file(task)} - {*paths.values()}:
+            released = set(map(_past_links, paths.values()))
+            paths |= {
+                Path(os.path.relpath(path, root)).as_posix(): path
+                for path in added
+                if _past_links(path) not in released
+            }
+        return {name: self._digest(path) for name, path in paths.items()}
+
+    def _own_code(self, task: Task) -> list[str]:
         folder = task.folder.resolve()
         if folder.parent not in self._packages:
             self._packages[folder.parent] = Packs(Project(folder.parent, task.request, {}))
-        own = [
-            os.path.normpath(f"{pack.path}/../{name}").replace(os.sep, "/")
+        return [
+            os.path.normpath(folder.parent / name)
             for name in self._packages[folder.parent].files(task)
-            if name.endswith(".py") and name.startswith(f"{folder.name}/")
+            if name.endswith((".py", ".sql")) and name.startswith(f"{folder.name}/")
         ]
-        # From the task's folder, since the repository's root may have another name here.
-        return {
-            name: self._digest(os.path.normpath(folder / os.path.relpath(name or ".", pack.path)))
-            for name in (*pack.files, *own)
-        }
 
     def _digest(self, path: str) -> str | None:
         if path not in self._digests:
@@ -182,3 +212,13 @@ class Observer:
             except OSError:
                 self._digests[path] = None
         return self._digests[path]
+
+
+def _settings_file(task: Task) -> list[str]:
+    file = task.settings_file
+    return [str(file.folder.resolve() / settings.NAME)] if file.document else []
+
+
+def _past_links(path: str) -> Path:
+    """One name for a file that is also reached through a linked folder."""
+    return Path(path).parent.resolve() / os.path.basename(path)

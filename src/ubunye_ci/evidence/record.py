@@ -13,8 +13,6 @@ from ubunye_ci.evidence.correlation import Correlation, Observed
 from ubunye_ci.evidence.datasets import Dataset
 from ubunye_ci.evidence.release import first_fault
 
-MAX_RECORD_BYTES = 16 * 2**20
-
 
 def _in_utc(moment: datetime) -> datetime:
     if not 1970 < moment.year < 2500:  # OTLP counts nanoseconds from 1970 in 64 bits

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ubunye_ci import platforms
 from ubunye_ci.errors import Failure, UsageError
 from ubunye_ci.files import digest_of
-from ubunye_ci.identity import collect_identity
+from ubunye_ci.identity import checkout, collect_identity
 from ubunye_ci.installer import requirements
 from ubunye_ci.project import settings
 from ubunye_ci.project.loading import Project
@@ -45,21 +45,43 @@ class Release(Document):
     format: Literal["ubunye.release.v1"] = Field(default="ubunye.release.v1", alias="schema")
     release_id: str = Field(description="The digest of every task's pack_id.")
     deployment_id: str | None = Field(
-        default=None, description="The digest of release_id, target, mode and exports."
+        default=None, description="The digest of release_id, target, mode, exports and any modes."
     )
     target: str | None = None
     mode: str | None = None
+    modes: dict[str, dict[str, str]] = Field(
+        default={},
+        description="Where `mode` is not every job's: by task, then by deploy target or ''.",
+    )
     git_commit: str | None = None
+    uncommitted: list[str] = Field(
+        default=[], description="The packs' files that are not as git_commit has them."
+    )
     identity: dict[str, str] = Field(default={}, description="The job and person that made it.")
     run_url: str | None = None
     exports: dict[str, str] = Field(default={}, description="Each exported file's digest.")
     packs: dict[str, Pack] = Field(description="By task id.")
 
-    def deployed(self, target: str, mode: str, files: Mapping[str, bytes]) -> Release:
+    def deployed(
+        self,
+        target: str,
+        mode: str,
+        files: Mapping[str, bytes],
+        modes: Mapping[str, dict[str, str]] | None = None,
+    ) -> Release:
         exports = {name: _digest(iter([files[name]])) for name in sorted(files)}
         made = self.model_copy(update={"target": target, "mode": mode, "exports": exports})
+        if modes and any(set(own.values()) != {mode} for own in modes.values()):
+            made.modes = dict(sorted(modes.items()))
         made.deployment_id = made._deployment_id()
         return made
+
+    def modes_of(self, task: str, deploy_target: str | None) -> list[str]:
+        """The modes in which the deployment runs the task."""
+        if own := self.modes.get(task):
+            by_target = {name.lower(): mode for name, mode in own.items()}
+            return [by_target.get((deploy_target or "").lower()) or by_target.get("", "")]
+        return [self.mode, *self.mode.split(",")] if self.mode else []
 
     def text(self) -> str:
         # Unlike pydantic's encoder, this one keeps a file name that is not UTF-8.
@@ -81,7 +103,8 @@ class Release(Document):
     def _deployment_id(self) -> str | None:
         if self.target is None:
             return None
-        return digest_of([self.release_id, self.target, self.mode, self.exports])
+        modes = [self.modes] if self.modes else []
+        return digest_of([self.release_id, self.target, self.mode, self.exports, *modes])
 
 
 def build(project: Project, packs: Packs) -> Release:
@@ -116,7 +139,9 @@ def build(project: Project, packs: Packs) -> Release:
         built[name] = Pack(pack_id=digest_of(files), path=folder, files=files)
     first = next((task.folder for task in project.tasks.values()), project.root)
     identity = collect_identity(task_dir=first).as_dict()
+    changed = checkout.uncommitted(project.root) if identity.get("git_commit") else set()
     return Release(
+        uncommitted=sorted({n for pack in built.values() for n in pack.files if n in changed}),
         release_id=_release_id(built),
         git_commit=identity.get("git_commit"),
         identity=identity,

@@ -77,6 +77,13 @@ def _against(record: Record, release: Release) -> Iterator[Problem]:
         elif pack and correlation and claim.release_id and correlation.pack_id != pack.pack_id:
             message = "The correlation names a pack that its release does not hold."
             yield Problem("correlation-mismatch", message)
+        elif claim.deployment_id and record.profile:
+            modes = release.modes_of(
+                record.task_path, record.environment.identity.get("deploy_target")
+            )
+            if modes and record.profile.lower() not in map(str.lower, modes):
+                ran = text.line(f"{record.profile}, but was deployed in {modes[0]}")
+                yield Problem("other-deployment", f"The attempt ran in mode {ran}.")
     if pack and seen.pack_id not in (None, pack.pack_id):
         files = text.line(", ".join(seen.differing), 1000)
         message = "The code on the worker differs from the released pack"

@@ -51,6 +51,7 @@ def rebuilds(runs: Iterable[Run], store: str | None) -> dict[str, list[Run]]:
             "mode": facts.mode,
             "backend": run.backend,
             "deploy-target": facts.deploy_target,
+            "release": run.release_file,
             "run-records": store,
         }
         flags = [f"--{name}={value}" for name, value in given.items() if value]
@@ -97,7 +98,8 @@ def _describe(entry: Entry) -> Iterator[str]:
     who = joined(" ", said("by {}", "run_by"), said("on {}", "platform"))
     yield joined(", ", who, *job, f"attempt {count}" if count else "")
     yield said("{}", "run_url")
-    yield joined(" ", said("commit {}", "git_commit"), said("({})", "git_branch"))
+    changes = said("with uncommitted changes", "git_commit", "uncommitted")
+    yield joined(" ", said("commit {}", "git_commit"), said("({})", "git_branch"), changes)
     ids = [
         f"{name} {short(entry[f'{name}_id'])}"
         for name in ("release", "deployment")

@@ -45,12 +45,16 @@ class Trace:
         history.load([subject, *texts, *([wanted] if wanted else [])])
         #: Set when the subject is a correlation id or a run id.
         self.attempts = [r for r in history.runs.values() if wanted and _is(r, wanted)]
+        #: The runs that read the subject, if no run wrote it.
+        self.source_readers: list[Run] = []
         if self.attempts:
             self.writes = self._suspects = [touch for run in self.attempts for touch in run.writes]
             self._load(self.writes)
         else:
             self.writes = history.touching("writes", named)
             self._suspects = _Writes(self.writes).seen_at(None)
+            if not self.writes:
+                self.source_readers = list({t.run: None for t in history.touching("reads", named)})
 
     def changed(self, write: Touch) -> bool | None:
         """Whether the rows differ from the previous write's; None if either is unknown."""
@@ -88,7 +92,9 @@ class Trace:
         """The runs that read the suspect data before it was replaced, and their readers in turn."""
         suspects = self._suspects if self.attempts else self._with_same_rows()
         level = [touch for touch in suspects if touch.written is not False]
-        passed, found = {touch.run for touch in level}, []
+        found = list(self.source_readers)
+        level += [touch for run in found for touch in run.writes if touch.written is not False]
+        passed = {*found, *(touch.run for touch in level)}
         known: dict[Places, _Readers] = {}
         while level:
             self._load(level)

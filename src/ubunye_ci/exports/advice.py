@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ubunye_ci.errors import UsageError
 from ubunye_ci.exports import assets, steps
 from ubunye_ci.exports.orchestration import NAME, UPSTREAM
-from ubunye_ci.exports.spec import JobSpec
+from ubunye_ci.exports.spec import JobSpec, Step
 from ubunye_ci.exports.targets import Target
 from ubunye_ci.project.graph import Graph
+from ubunye_ci.records import stores
 from ubunye_ci.report.model import Finding
 
 NO_STORE = "export-no-record-store"
@@ -78,10 +80,26 @@ def destinations(job: JobSpec) -> None:
 
 def records(job: JobSpec) -> None:
     for step in job.steps:
-        if not steps.store(step, "--run-records"):
+        if why := _store_fault(step):
             message = (
-                "The jobs have no lasting record store: their records stay on the worker, where "
-                "a trace or a retry on another worker cannot see them. Pass --run-records, or set "
+                f"The jobs have no lasting record store: {why} Name one with --run-records, or as "
                 "run_records in ubunye-ci.yaml."
             )
             step.findings.append(Finding(rule=NO_STORE, severity="warning", message=message))
+
+
+def _store_fault(step: Step) -> str | None:
+    unseen = "where a trace or a retry on another worker cannot see them."
+    if not (where := steps.store(step, "--run-records")):
+        return f"their records stay on the worker, {unseen}"
+    if stores.is_url(where) or where.lower().startswith(("/", "file:/", "{{", "${")):
+        return None
+    try:
+        if not stores.is_table(where, step.home):
+            return f"a relative folder keeps their records on the worker, {unseen}"
+    except UsageError as error:
+        return str(error)
+    backend = step.task.backend
+    return (
+        None if backend == "spark" else f"only Spark writes a table, and a task runs on {backend}."
+    )

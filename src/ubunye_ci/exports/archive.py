@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import zipfile
+from collections.abc import Iterator
 
 from ubunye_ci.evidence.release import Release
 from ubunye_ci.exports import source
@@ -14,10 +15,11 @@ from ubunye_ci.project.templates import UNKNOWN
 from ubunye_ci.report.model import Finding
 
 NAME = "code.zip"
+_LISTS = (".txt", ".in", ".toml", ".cfg", ".lock", ".conf", ".ini")
 
 
-def secrets_inside(export: Export) -> list[Finding]:
-    """Credentials written into the configs and settings that the archive would hold."""
+def secrets_inside(export: Export, release: Release) -> list[Finding]:
+    """Credentials written into the configs, settings and package lists of the archive."""
     guard, found = Guard({}), {}
     for name in export.job_of:
         task = export.project.tasks[name]
@@ -36,10 +38,29 @@ def secrets_inside(export: Export) -> list[Finding]:
                     file=document.name,
                     line=document.line(*keys),
                 )
-    return list(found.values())
+    return [*found.values(), *_in_package_lists(export, release, guard)]
 
 
-def build(export: Export, release: Release) -> bytes:
+def _in_package_lists(export: Export, release: Release, guard: Guard) -> Iterator[Finding]:
+    message = (
+        f"An address here holds a password or token, so {NAME} is not written. "
+        "Write ${NAME} in its place, which pip fills in from the worker's environment."
+    )
+    for name in (name for name in _names(export, release) if name.endswith(_LISTS)):
+        with (export.project.root / name).open(encoding="utf-8", errors="replace") as file:
+            # Comments too, since the file is packed whole.
+            for number, line in enumerate(file, 1):
+                if "://" in line and guard.holds(line):
+                    yield Finding(
+                        rule="secret-in-export",
+                        severity="error",
+                        message=message,
+                        file=name,
+                        line=number,
+                    )
+
+
+def _names(export: Export, release: Release) -> list[str]:
     project, names = export.project, set[str]()
     for name in export.job_of:
         task = project.tasks[name]
@@ -49,11 +70,15 @@ def build(export: Export, release: Release) -> bytes:
         for path in (*requirements.local_files(task.requirements, project.request.workdir), *jars):
             if path.is_file() and path.is_relative_to(project.root):
                 names.add(project.relative(path))
+    return sorted(names)
+
+
+def build(export: Export, release: Release) -> bytes:
     content = io.BytesIO()
     # Stored, with a fixed date and system: compressors and clocks differ between machines.
     with zipfile.ZipFile(content, "w") as archive:
-        for name in sorted(names):
+        for name in _names(export, release):
             entry = zipfile.ZipInfo(name)
             entry.create_system, entry.external_attr = 3, 0o100644 << 16
-            archive.writestr(entry, (project.root / name).read_bytes())
+            archive.writestr(entry, (export.project.root / name).read_bytes())
     return content.getvalue()

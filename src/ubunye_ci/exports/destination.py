@@ -43,6 +43,11 @@ class Destination:
 
     def write(self, *, prune: bool) -> list[Path]:
         """Gives the orphans, which are removed only with `prune`."""
+        if own := next(self._hand_written(), None):
+            raise UsageError(
+                f"{self.name(own)} was not written by an export, so nothing was replaced. "
+                "Delete it, or export to another place."
+            )
         orphans = self._orphans
         for path in (*self._leftovers, *(orphans if prune else ())):
             path.unlink()
@@ -61,8 +66,8 @@ class Destination:
             rule: str, path: Path, fault: str, task: str | None, diff: str | None = None
         ) -> None:
             name = self.name(path)
-            message = f"{name} {fault}. Run: {mend}"
             file = None if os.path.isabs(name) else name
+            message = f"{'This file' if file else name} {fault}. Run: {mend}"
             found.append(
                 Finding(
                     rule=rule, severity="error", message=message, task=task, file=file, snippet=diff
@@ -93,6 +98,23 @@ class Destination:
             add("export-orphaned", path, "is no longer exported", None, diff)
         return found
 
+    def _hand_written(self) -> Iterator[Path]:
+        # A pipeline's copy of the code has no mark, and neither has the engine's spec.
+        unmarked = [
+            spec.parent / name
+            for spec in self._wanted
+            if spec.name == SPEC
+            and any(map(marks.is_generated, [spec, *spec.parent.glob("transformations/*.py")]))
+            for name in (SPEC, CODE)
+        ]
+        for path, (content, _) in self._wanted.items():
+            if path.is_file() and not (
+                self._is_linked(path) or any(map(path.is_relative_to, unmarked))
+            ):
+                present = _as_saved(path.read_bytes())
+                if present.strip() and present != content and not marks.is_generated(path):
+                    yield path
+
     def _plan_file(self) -> None:
         export, ending = self._export, self._path.suffix.lower().replace(".yaml", ".yml")
         if len(export.jobs) > 1:
@@ -107,7 +129,7 @@ class Destination:
                 kinds = " or ".join(dict.fromkeys(Path(name).suffix for name in files))
                 form = "a folder" if targets.named(job.target).renders_config else f"a {kinds} file"
                 raise UsageError(
-                    f"A {job.target} export is {form}, which {self._path.name} is not."
+                    f"The {job.target} export is {form}, which {self._path.name} is not."
                 )
             self._wanted[self._path] = (fitting[0], job.steps[0].task.id)
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from datetime import datetime, time
 from pathlib import PurePosixPath
+from zoneinfo import ZoneInfo
 
 from ubunye_ci.exports import schedule
 from ubunye_ci.exports.orchestration import NAME, UPSTREAM, WHOLE_JOB, Orchestration
@@ -40,6 +42,12 @@ def build(
     if section.schedule == UPSTREAM and not target.follows_upstream:
         message = f"{target.name} cannot start a job on {UPSTREAM}. Export with --group usecase."
         raise job.setter("schedule").refusal("invalid-schedule", message, "schedule")
+    if (start := section.start_date) and (end := section.end_date):
+        last = datetime.combine(end, time.max) if not end.tzinfo and end.time() == time.min else end
+        zone = ZoneInfo(section.timezone)
+        if start.replace(tzinfo=start.tzinfo or zone) > last.replace(tzinfo=last.tzinfo or zone):
+            message = f"{NAME}.end_date is before start_date, so the job would never run."
+            raise job.setter("end_date").refusal("invalid-orchestration", message, "end_date")
     inside = {step.task.id for step in steps}
     edges = graph.among(inside) if len(steps) > 1 else {}
     for step in steps:

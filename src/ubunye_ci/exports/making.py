@@ -53,6 +53,29 @@ class Export:
     def step_of(self, name: str) -> Step:
         return next(step for step in self.jobs[self.job_of[name]].steps if step.task.id == name)
 
+    def modes_of(self, name: str) -> dict[str, str]:
+        """The task's mode, under ''. A bundle leaves it to the target that it is deployed to."""
+        step, found = self.step_of(name), {}
+        task, file = step.task, step.task.settings_file
+        bundled = self.jobs[self.job_of[name]].target == "databricks"
+        if bundled and "--deploy-target" not in step.flags and not task.request.mode:
+            found = {
+                target: file.for_task(name, target).mode or tasks.DEFAULT_MODE
+                for target in file.values.deploy_targets
+            }
+        return {"": task.mode, **found}
+
+    def lacks_jobs(self, target: str) -> bool:
+        """Whether a task that goes to the target, or may do, was left out."""
+        for task in (t for t in self.project.tasks.values() if t.id not in self.job_of):
+            try:
+                goes = self.wishes.target or orchestration.own_type(task)
+            except Refused:
+                return True
+            if goes == target or task.document is None:
+                return True
+        return False
+
     def fail(self, name: str, *findings: Finding) -> None:
         self.failed[name] = findings[0].message
         self.findings += findings

@@ -8,6 +8,8 @@ from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
 _MARK = re.compile(rb"Written by ubunye-ci export ([a-z-]+)(?: from ([\w./%~-]+))?; do not edit")
+# The engine's DAGs and pipelines say so; its Databricks jobs all name this launcher.
+_ENGINE = re.compile(rb'Written by `ubunye export |"dbfs:/libs/run_ubunye\.py"')
 
 
 def sentence(target: str, source: str | None = None) -> str:
@@ -25,3 +27,9 @@ def read(path: Path) -> tuple[str, str | None] | None:
     if not found:
         return None
     return found[1].decode(), os.fsdecode(unquote_to_bytes(found[2])) if found[2] else None
+
+
+def is_generated(path: Path) -> bool:
+    """Whether this command or the engine's own exporter wrote the file."""
+    content = path.read_bytes() if path.is_file() else b""
+    return bool(_MARK.search(content) or _ENGINE.search(content))

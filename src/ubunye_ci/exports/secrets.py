@@ -15,6 +15,15 @@ _REMEDY = "Keep it in a secret store, and name it in the config as secret://PROV
 # pip and Databricks fill these in themselves.
 _PLACEHOLDER = re.compile(rf"\$\{{[\w.]+\}}|{DATABRICKS_SECRET.pattern}")
 
+# Credentials that their own form gives away, under any name.
+_TOKEN = re.compile(
+    r"(?<![A-Za-z0-9])(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
+    r"|xox[abeprs]-\d[\w-]{10,}|dapi[0-9a-f]{32}|A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}"
+    r"|[sr]k_live_\w{16,}|pypi-AgE[\w-]{30,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\."
+    r"|(?i:bearer|basic) +(?=[\w.~+/-]{0,200}[\d=])[\w.~+/=-]{16,})"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
+)
+
 
 class Guard:
     def __init__(self, environment: Mapping[str, str]) -> None:
@@ -71,7 +80,8 @@ class Guard:
             raise Refused(task.finding("secret-in-export", message, *keys))
 
     def holds(self, node: Any, *, known: bool = True) -> bool:
-        if redaction.secrets_in(each_text(node, lambda text: _PLACEHOLDER.sub("", text))):
+        plain = each_text(node, lambda text: _PLACEHOLDER.sub("", text))
+        if redaction.secrets_in(plain) or _TOKEN.search(str(plain)):
             return True
         values = (
             node.values() if isinstance(node, dict) else node if isinstance(node, list) else [node]

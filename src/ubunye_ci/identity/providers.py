@@ -10,6 +10,7 @@ from importlib import metadata
 from ubunye_ci.identity.airflow import Airflow
 from ubunye_ci.identity.ci import Ci
 from ubunye_ci.identity.databricks import Databricks
+from ubunye_ci.identity.declared import Declared
 from ubunye_ci.identity.local import Local
 from ubunye_ci.identity.model import Provider, scalars
 
@@ -27,7 +28,7 @@ def guarded(name: str) -> Iterator[None]:
 
 def providers() -> list[Provider]:
     """Lowest priority first. Ours are named here, as a checkout has no entry points."""
-    own: list[Provider] = [Databricks(), Airflow(), Ci(), Local()]
+    own: list[Provider] = [Declared(), Databricks(), Airflow(), Ci(), Local()]
     ranked = [(provider.priority, provider.name, provider) for provider in own]
     for plugin in _plugins():
         with guarded(plugin.name):

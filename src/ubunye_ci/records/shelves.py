@@ -9,6 +9,7 @@ import site
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -131,24 +132,41 @@ class Bucket:
         list(_patiently(partial(write, f"{self._root}/{n}", text) for n, text in files.items()))
 
     def contents(self, folder: str) -> list[str]:
-        names = (f"{folder}/{name}" for name in self.names(folder))
+        names = (f"{folder}/{name}" for name in self.sizes(folder))
         return [content.decode(errors="replace") for content in self.fetch(names)]
 
-    def names(self, folder: str = "", seconds: float | None = None) -> list[str]:
-        """Every file at any depth, relative to the folder."""
+    def sizes(self, folder: str = "", seconds: float | None = None) -> dict[str, int]:
+        """Of every file at any depth, by its name relative to the folder."""
         top = f"{self._root}/{folder}".rstrip("/")
 
-        def find() -> list[str]:
+        def find() -> dict[str, Any]:
             self._system.invalidate_cache()
             try:
                 # `find` alone may take a listing that failed for an empty one.
                 self._system.ls(top, detail=False)
             except FileNotFoundError:
-                return []
+                return {}
             self._system.invalidate_cache()
-            return [path.lstrip("/")[len(top.lstrip("/")) :] for path in self._system.find(top)]
+            return dict(self._system.find(top, detail=True))
 
-        return [name.lstrip("/") for name in _once(find, seconds) if name.strip("/")]
+        return {
+            name.lstrip("/"): about.get("size") or 0
+            for path, about in _once(find, seconds).items()
+            if (name := path.lstrip("/")[len(top.lstrip("/")) :]).strip("/")
+        }
+
+    def require(self) -> None:
+        """An object store has no empty folders, so there only the bucket has to exist."""
+        top = (self._system.async_impl and self._root.partition("/")[0]) or self._root
+
+        def look() -> None:
+            try:
+                with suppress(PermissionError):  # a role may see only its own prefix
+                    self._system.ls(top, detail=False)
+            except FileNotFoundError:
+                raise OSError(f"'{top}' does not exist. Check its name and the account") from None
+
+        _once(look)
 
     def fetch(self, names: Iterable[str]) -> Iterator[bytes]:
         return _patiently(partial(self._system.cat_file, f"{self._root}/{n}") for n in names)

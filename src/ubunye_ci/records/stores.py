@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,10 @@ from urllib.parse import unquote
 from ubunye_ci.errors import Failure, UsageError
 from ubunye_ci.records.shelves import Bucket, StoreError, patience
 
+MAX_RECORD_BYTES = 16 * 2**20
+TOO_LARGE = f"it is over {MAX_RECORD_BYTES >> 20} MiB"
+RUN_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_DIGEST_NAME = re.compile(rf"(?:^|/){RUN_ID}\.sha256$")
 _NAME = r"(?:\w+|`[^`./\\\x00-\x1f]+`)"
 _TABLE = re.compile(rf"{_NAME}(?:\.{_NAME}){{1,2}}")
 _DOTTED = re.compile(r"[^./\\:~]+(?:\.[^./\\:]+)+")
@@ -104,11 +108,13 @@ def read_folder(root: str, under: str, wanted: Callable[[bytes], bool]) -> Itera
         inner[:] = sorted(name for name in inner if name != ".batches")
         prefix = Path(folder).relative_to(root).as_posix()
         present = set(names)
+        if wanted(b""):
+            yield from deleted({f"{prefix}/{name}".removeprefix("./") for name in names})
         for name in sorted(name for name in names if name.endswith(".json")):
             inside, beside = f"{prefix}/{name}".removeprefix("./"), _digest_name(name)
             try:
-                if wanted(content := _bytes(f"{folder}/{name}")):
-                    line = _bytes(f"{folder}/{beside}") if beside in present else None
+                if wanted(content := read_file(f"{folder}/{name}")):
+                    line = read_file(f"{folder}/{beside}") if beside in present else None
                     yield parse(inside, content, line)
             except OSError as error:
                 yield Stored(inside, b"", {}, None, f"it cannot be read: {error.strerror}")
@@ -120,7 +126,15 @@ def read_folder(root: str, under: str, wanted: Callable[[bytes], bool]) -> Itera
 
 def read_bucket(bucket: Bucket, under: str, wanted: Callable[[bytes], bool]) -> Iterator[Stored]:
     # A listing is one request per thousand files.
-    present = {f"{under}/{name}".lstrip("/") for name in bucket.names(under, 20 * patience())}
+    listed = bucket.sizes(under, 20 * patience())
+    if not (listed or under):
+        bucket.require()
+    sizes = {f"{under}/{name}".lstrip("/"): size for name, size in listed.items()}
+    present = {name for name, size in sizes.items() if size <= MAX_RECORD_BYTES}
+    if wanted(b""):
+        yield from deleted(sizes)
+    for name in sorted(name for name in sizes.keys() - present if name.endswith(".json")):
+        yield Stored(name, b"", {}, None, TOO_LARGE)
     names = sorted(name for name in present if name.endswith(".json"))
     for start in range(0, len(names), 1000):
         some = names[start : start + 1000]
@@ -130,9 +144,18 @@ def read_bucket(bucket: Bucket, under: str, wanted: Callable[[bytes], bool]) -> 
         yield from (parse(n, text, lines.get(_digest_name(n))) for n, text in kept.items())
 
 
+def deleted(names: Collection[str]) -> Iterator[Stored]:
+    """The records of which only the digest is among these files."""
+    for name in sorted(n for n in names if n.endswith(".sha256") and _DIGEST_NAME.search(n)):
+        if (record := f"{name.removesuffix('.sha256')}.json") not in names:
+            yield Stored(record, b"", {}, None, "it was deleted, and only its digest is left")
+
+
 def parse(name: str, content: bytes, digest_line: bytes | None) -> Stored:
     taken = None if digest_line is None else b"".join(digest_line.split()[:1])
     digest = None if taken is None else f"sha256:{taken.decode(errors='replace').lower()}"
+    if len(content) > MAX_RECORD_BYTES:
+        return Stored(name, content, {}, digest, TOO_LARGE)
     try:
         record = json.loads(content)
     except (ValueError, RecursionError):
@@ -146,6 +169,7 @@ def _digest_name(name: str) -> str:
     return f"{name.removesuffix('.json')}.sha256"
 
 
-def _bytes(path: str) -> bytes:
+def read_file(path: str) -> bytes:
+    """A huge file is read just far enough to show that it is over the limit."""
     with open(path, "rb", buffering=0) as file:
-        return file.readall()
+        return file.read(min(os.fstat(file.fileno()).st_size, MAX_RECORD_BYTES + 1))
