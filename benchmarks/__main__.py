@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks import diff, projects, setting_up, work
-from benchmarks.timing import Took
+from benchmarks.timing import Took, timed
 
 REPEATS = int(os.environ.get("REPEATS", "3"))
 
@@ -23,7 +23,9 @@ def rows(folder):
         return shape(Path(tempfile.mkdtemp(dir=folder)), *size)
 
     def run(backend, shape, *size, per_task=False):
-        return lambda: work.running(project(shape, *size), backend, REPEATS, per_task)
+        return lambda: work.running(
+            project(shape, *size), backend, REPEATS if per_task else 1, per_task
+        )
 
     def alone(tasks, *arguments):
         return lambda: work.alone(project(projects.chains, tasks), REPEATS, *arguments)
@@ -42,7 +44,10 @@ def rows(folder):
         return lambda: (set_up(extra)[cached], {"pip": set_up(extra)[2]})
 
     def scale():
-        small, large = (alone(tasks, "run", "--backend", "pandas")()[0] for tasks in (200, 2000))
+        command = [[*work.OURS, "run", "--backend", "pandas"]]
+        small, large = (
+            timed(command, project(projects.chains, tasks).root) for tasks in (200, 2000)
+        )
         return large, {"200 tasks": small}
 
     chains = projects.chains
@@ -58,10 +63,10 @@ def rows(folder):
         "Run 4 Spark tasks on 5 million rows": run("spark", chains, 4, 5_000_000),
         "Run 2,000 pandas tasks": scale,
         "Action under act, 200 pandas tasks": lambda: work.through_the_action(
-            project(chains, 200), "pandas", REPEATS
+            project(chains, 200), "pandas"
         ),
         "Action under act, 12 Spark tasks": lambda: work.through_the_action(
-            project(chains, 12), "spark", REPEATS
+            project(chains, 12), "spark"
         ),
         "Export 200 tasks": lambda: work.exporting(project(chains, 200), REPEATS),
         "Check 6 of 200 pandas tasks": lambda: work.checking(

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from functools import cache
 from pathlib import Path
 
 from benchmarks import projects
@@ -45,6 +46,13 @@ def _fresh(project):
         shutil.rmtree(project.root / folder, ignore_errors=True)
 
 
+@cache
+def _set_up(folder, backend):
+    """The first call builds the environment, and the second the JVM's class archive."""
+    project = projects.chains(folder / f"set-up-{backend}-tasks", 4)
+    timed([[*OURS, "run", "--backend", backend]] * 2, project.root)
+
+
 def running(project, backend, repeats, per_task=True):
     """Our time, and each peer's by name."""
     found = []
@@ -58,8 +66,7 @@ def running(project, backend, repeats, per_task=True):
         return took
 
     ours = [[*OURS, "run", "--backend", backend]]
-    for _ in range(2):  # sets up the environment, then the JVM's class archive
-        measure(ours)
+    _set_up(project.root.parent, backend)
     peers = {}
     if per_task:
         commands = [
@@ -131,10 +138,9 @@ def alone(project, repeats, *arguments):
     return median(lambda: timed([[*OURS, *arguments]], project.root), repeats), {}
 
 
-def through_the_action(project, backend, repeats):
+def through_the_action(project, backend):
     """`run` under act with its cache filled: set-up, the run, and the upload of the results."""
     script = Path(__file__).with_name("action.py")
     command = [[sys.executable, script, project.root, backend]]
-    for _ in range(2):
-        timed(command, project.root)
-    return median(lambda: timed(command, project.root), repeats), {}
+    timed(command, project.root)
+    return timed(command, project.root), {}

@@ -43,7 +43,10 @@ def rendered(task, dag_run):
 
     if task.task_type == "BashOperator":
         return {"command": ["bash", "-c", render(task.bash_command)], "env": render(task.env)}
-    env = {v.name: v.value or v.value_from.field_ref.field_path for v in render(task.env_vars)}
+    env = {
+        v.name: v.value_from.field_ref.field_path if v.value_from else v.value
+        for v in render(task.env_vars)
+    }
     return {"command": [*task.cmds, *render(task.arguments)], "env": env, "image": task.image}
 
 
