@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -75,44 +76,40 @@ class Check:
             found += static.settings_changes(project, impact)
 
     def _use_sandbox(self, folder: Path) -> None:
-        project, impact = self.project, self.impact
         access = self._access()
-        head = Side("head", folder, project, access, self.redactor)
-        base = Side("base", folder, project, access, self.redactor) if impact else None
-        with ThreadPoolExecutor() as background:
-            copying = (
-                impact
-                and base
-                and background.submit(
-                    copies.of_commit, impact.change.git, impact.change.base, base.root
-                )
-            )
-            copies.of_files(
-                project.root, [*self._packs.under("."), *self._packs.outside_links], head.root
-            )
-            wanted = [name for name in self._results if name in head.project.tasks]
-            if copying:
-                copying.result()
-            trials = Trials(head, base, impact, wanted)
-            with (
-                Progress(self.platform, len(trials.head)) as progress,
-                Pool(self.jobs, progress.tick) as pool,
-            ):
-                pool.prepare(
-                    t.spec for t in (*trials.head.values(), *trials.base.values()) if t.spec
-                )
-                ready = (
-                    background.submit(environments.activate, "diff")
-                    if any(t.spec and not t.only_imports for t in trials.head.values())
-                    else None
-                )
-                self._review_exports(None if trials.base_failure or not base else base.project)
-                trials.run(pool)
-                self._settle(trials, progress)
-                if ready and not pool.cancelled:
-                    ready.result()
-                    self._compare(trials, pool, access)
+        head = Side("head", folder, self.project, access, self.redactor)
+        base = Side("base", folder, self.project, access, self.redactor) if self.impact else None
+        with (
+            ThreadPoolExecutor() as aside,
+            Progress(self.platform, len(self._results)) as progress,
+            Pool(self.jobs, progress.tick) as pool,
+        ):
+            first = [item.task for item in self.selected[:1]]
+            pool.prepare(side.early_spec(task) for side in (head, base) if side for task in first)
+            trials = self._plan(head, base, aside)
+            pool.prepare(t.spec for t in (*trials.head.values(), *trials.base.values()))
+            compares = any(t.spec and not t.only_imports for t in trials.head.values())
+            ready = aside.submit(_load_diff) if compares else None
+            self._review_exports(None if trials.base_failure or not base else base.project)
+            trials.run(pool)
+            self._settle(trials, progress)
+            if ready and not pool.cancelled:
+                ready.result()
+                self._compare(trials, pool, access)
         self._list_removed()
+
+    def _plan(self, head: Side, base: Side | None, aside: ThreadPoolExecutor) -> Trials:
+        impact, copying = self.impact, None
+        if impact and base:
+            copying = aside.submit(
+                copies.of_commit, impact.change.git, impact.change.base, base.root
+            )
+        names = [*self._packs.under("."), *self._packs.outside_links]
+        copies.of_files(self.project.root, names, head.root)
+        wanted = [name for name in self._results if name in head.project.tasks]
+        if copying:
+            copying.result()
+        return Trials(head, base, impact, wanted)
 
     def _access(self) -> Access:
         granted, impact = self.granted, self.impact
@@ -243,6 +240,11 @@ class Check:
             self.report.findings.append(
                 Finding(rule="task-removed", severity="note", message=message, task=name)
             )
+
+
+def _load_diff() -> None:
+    environments.activate("diff")
+    importlib.import_module("duckdb")
 
 
 def _hidden_by_fixtures(

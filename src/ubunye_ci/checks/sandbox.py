@@ -55,8 +55,7 @@ class Side:
             made.mkdir(parents=True)
 
     @cached_property
-    def project(self) -> Project:
-        """The copy's tasks, rendered with no secret and with the checkout's paths moved here."""
+    def workdir(self) -> Path:
         real = self._real.request
         workdir = Path(self.moved(str(real.workdir)))
         if not workdir.is_relative_to(self.root):  # called from outside the repository
@@ -65,9 +64,22 @@ class Side:
             )
             workdir = workdir if workdir.is_relative_to(self.folder) else self.root
         workdir.mkdir(parents=True, exist_ok=True)
+        return workdir
+
+    def early_spec(self, task: Task) -> Spec | None:
+        """The spec of a task in the checkout, where it can be told before there is a copy."""
+        if task.backend != "pandas" or task.requirements:
+            return None
+        moved = replace(task, request=replace(task.request, workdir=self.workdir))
+        return self.spec(moved, live=False, small=False)
+
+    @cached_property
+    def project(self) -> Project:
+        """The copy's tasks, rendered with no secret and with the checkout's paths moved here."""
+        real = self._real.request
         request = replace(
             real,
-            workdir=workdir,
+            workdir=self.workdir,
             folders=tuple(Path(self.moved(str(folder.resolve()))) for folder in real.folders),
             environment=self._visible(real.environment),
             variables=self._visible(real.variables),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -65,4 +66,7 @@ def invoke(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
-    sys.exit(invoke(sys.argv[1:]))
+    gc.set_threshold(100_000)  # nearly all that a call builds lives to its end
+    code = invoke(sys.argv[1:])
+    gc.freeze()  # spares the collection at exit
+    sys.exit(code)

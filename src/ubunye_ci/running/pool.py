@@ -23,6 +23,7 @@ from ubunye_ci.running.steps import Spec, Step
 _INTERRUPT_SECONDS = 4
 _EXIT_SECONDS = 60
 _START_SECONDS = 1800
+_EXTRA_WORKER_SECONDS = 0.9
 # A second JVM costs as much as several small tasks, so it waits for one that is not small.
 # By whether the JVM has run a task before: the first is slow whatever its size.
 _SECOND_JVM_SECONDS = {False: 30, True: 10}
@@ -83,9 +84,9 @@ class Pool:
             if agenda.left:
                 self._wait()
 
-    def prepare(self, specs: Iterable[Spec]) -> None:
+    def prepare(self, specs: Iterable[Spec | None]) -> None:
         """Start workers for the first of these specs now, while the caller does other work."""
-        for spec in list(dict.fromkeys(specs))[: self._jobs]:
+        for spec in list(dict.fromkeys(filter(None, specs)))[: self._jobs]:
             if not spec.holds_metastore and all(worker.spec != spec for worker in self._workers):
                 self._start(spec)
 
@@ -114,14 +115,26 @@ class Pool:
             else:
                 (idle.get(spec) or self._start(spec)).give(step, work)
 
+    def _worth_another(self, spec: Spec) -> bool:
+        """Whether the workers of this kind will be busy for longer than one takes to start."""
+        same = [worker for worker in self._workers if worker.spec == spec]
+        on_spark = spec.backend == "spark"
+        if same and on_spark and spec.single:
+            return False
+        wanted = self._eager if on_spark else len(self._workers) < self._jobs
+        if wanted or any(worker.kill_at for worker in same):
+            return True
+        now = time.monotonic()
+        return all(
+            w.since
+            and now - w.since > (_SECOND_JVM_SECONDS[w.used] if on_spark else _EXTRA_WORKER_SECONDS)
+            for w in same
+        )
+
     def _may_start(self, spec: Spec) -> bool:
         """Whether to start another worker now, having told idle ones in the way to stop."""
-        if spec.backend == "spark" and (same := [w for w in self._workers if w.spec == spec]):
-            slow = all(
-                w.since and time.monotonic() - w.since > _SECOND_JVM_SECONDS[w.used] for w in same
-            )
-            if spec.single or not (self._eager or slow or any(w.kill_at for w in same)):
-                return False
+        if not self._worth_another(spec):
+            return False
         rivals = [
             w
             for w in self._workers
