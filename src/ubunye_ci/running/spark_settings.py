@@ -13,7 +13,7 @@ from ubunye_ci.project.tasks import Task
 from ubunye_ci.running.quick_spark import NO_EFFECT_ON_RESULTS, QUICK_JAVA, QUICK_START
 
 #: Inputs up to this size in all count as small.
-SMALL_BYTES = 64_000_000
+SMALL_BYTES = 16_000_000
 # Spark's StaticSQLConf. Every other spark.sql key can be set on a session.
 _STATIC_SQL = re.compile(
     r"spark\.sql\.(extensions.*|catalogImplementation|warehouse\.dir|globalTempDatabase|ui\..*|event\..*"

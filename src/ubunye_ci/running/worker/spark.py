@@ -17,7 +17,8 @@ from pyspark.sql import SparkSession
 
 from ubunye_ci.engine.faults import is_users
 from ubunye_ci.engine.job import Job
-from ubunye_ci.running.quick_spark import ORDER_FREE, SLOW_CLASSES
+from ubunye_ci.running.quick_spark import ORDER_FREE, QUICK_JAVA, SLOW_CLASSES
+from ubunye_ci.running.worker import java_names
 from ubunye_ci.running.worker.class_archive import ClassArchive
 
 _TIME_ZONE = "spark.sql.session.timeZone"
@@ -143,6 +144,8 @@ def _start_context(options: dict[str, str]) -> None:
 class JvmHost(Host):
     def __init__(self, conf: dict[str, str], scratch: Path, small: bool) -> None:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        os.environ.setdefault("SPARK_LAUNCHER_OPTS", QUICK_JAVA)  # it only prints a command line
+        java_names.remember()
         self._classes = ClassArchive(conf, scratch)
         super().__init__(conf, scratch)
         self._small, self._queried = small, False
@@ -240,7 +243,6 @@ class JvmHost(Host):
 
     def _traces(self) -> object:
         """What a task can add to the context and nothing can take away again."""
-        scala, text = self._context._jsc.sc(), self._jvm.java.io.StringWriter()
-        self._jvm.org.apache.hadoop.conf.Configuration.dumpConfiguration(self._hadoop, text)
+        scala = self._context._jsc.sc()
         added = (scala.listFiles(), scala.listJars(), scala.getCheckpointDir())
-        return [item.toString() for item in (*added, text)]
+        return [item.hashCode() for item in (*added, self._hadoop.getPropsWithPrefix(""))]
