@@ -40,25 +40,15 @@ class CodeHere:
     def _imported(
         self, source: imports.Source, roots: Sequence[str], added: Sequence[str], known: set[str]
     ) -> Iterator[str]:
-        for module in source.modules:
-            parts = module.split(".")
-            homes = [root for root in roots if self._module(os.path.join(root, parts[0]))]
-            # Where sys.path is edited past following, the known files show where the module is.
-            shown = [
-                path.rpartition(within)[0]
-                for within in [f"{os.sep}{os.sep.join(parts)}.py"]
-                for path in known
-                if source.unknown_root and path.endswith(within)
-            ]
-            for home in (*(homes[:1] or roots), *added, *shown):
-                for length in range(1, len(parts) + 1):
-                    yield from self._module(os.path.join(home, *parts[:length]))
-        for sibling in source.siblings:
-            yield from self._module(os.path.normpath(sibling))
-        for package in filter(None, (prefix.split(".")[:-1] for prefix in source.prefixes)):
-            for folder in (os.path.join(root, *package) for root in (*roots, *added)):
-                names = (name for name in self._listing(folder) if name.endswith(".py"))
-                yield from (os.path.join(folder, name) for name in names)
+        def shown(parts: list[str]) -> list[str]:
+            within = f"{os.sep}{os.sep.join(parts)}.py"
+            ending = (path for path in known if source.unknown_root and path.endswith(within))
+            return [path.removesuffix(within) for path in ending]
+
+        def files_in(folder: str) -> list[str]:
+            return [os.path.join(folder, name) for name in self._listing(folder)]
+
+        return imports.resolve(source, roots, added, self._module, files_in, shown)
 
     def _module(self, stem: str) -> list[str]:
         # By listing, since Python minds letter case where the disk does not.

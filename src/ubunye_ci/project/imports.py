@@ -6,7 +6,7 @@ import ast
 import os
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,6 +33,33 @@ class Source:
     globs: set[str] = field(default_factory=set)
     #: It finds files relative to itself, other than for sys.path.
     opens_neighbours: bool = False
+
+
+def resolve(
+    source: Source,
+    roots: Sequence[str],
+    added: Sequence[str],
+    module_at: Callable[[str], list[str]],
+    files_in: Callable[[str], Iterable[str]],
+    guess: Callable[[list[str]], list[str]],
+) -> Iterator[str]:
+    """The files that a source's imports lead to, given its import path and sys.path edits.
+
+    `module_at` gives the files of a path without its ending. `guess` gives more folders to look in
+    for a module's name, for when sys.path is edited past following.
+    """
+    for module in source.modules:
+        parts = module.split(".")
+        # The first folder that has the module hides the rest; sys.path edits may come before it.
+        homes = [root for root in roots if module_at(os.path.join(root, parts[0]))][:1] or roots
+        for home in (*homes, *added, *guess(parts)):
+            for length in range(1, len(parts) + 1):
+                yield from module_at(os.path.join(home, *parts[:length]))
+    for sibling in source.siblings:
+        yield from module_at(os.path.normpath(sibling))
+    for package in filter(None, (prefix.split(".")[:-1] for prefix in source.prefixes)):
+        for root in (*roots, *added):
+            yield from (n for n in files_in(os.path.join(root, *package)) if n.endswith(".py"))
 
 
 def read(file: str, workdir: str) -> Source:

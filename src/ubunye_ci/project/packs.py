@@ -100,14 +100,12 @@ class Packs:
         while True:
             sources = {name: self._source(name) for name in found if name.endswith(".py")}
             added = [root for source in sources.values() for root in source.roots]
-            searched = [self._relative(root) for root in dict.fromkeys(roots + added)]
             anywhere = any(source.unknown_root for source in sources.values())
-            shadowing = [self._relative(root) for root in added]
             more = {
                 used
                 for name, source in sources.items()
                 for used in chain(
-                    self._imported(source, searched, shadowing, anywhere),
+                    self._imported(source, roots, added, anywhere),
                     self._opened(name, source, task),
                 )
             }
@@ -118,25 +116,21 @@ class Packs:
     def _imported(
         self, source: imports.Source, roots: list[str], added: list[str], anywhere: bool
     ) -> Iterator[str]:
-        for module in source.modules:
-            parts = module.split(".")
-            homes = [root for root in roots if self._module(root, parts[:1])]
-            # The first folder that has the module hides the rest; sys.path edits may come first.
-            homes = homes[:1] + [root for root in homes if root in added] if homes else roots
-            if anywhere and parts[0] not in sys.stdlib_module_names:
-                homes = homes + self._folders_holding.get(parts[0], [])
-            for root in homes:
-                for length in range(1, len(parts) + 1):
-                    yield from self._module(root, parts[:length])
-        for sibling in source.siblings:
-            yield from self._module(self._relative(sibling), [])
-        for prefix in filter(None, source.prefixes):
-            for root in roots:
-                package = os.path.join(self._root, root, *prefix.split(".")[:-1] or ["\0"])
-                yield from (n for n in self.under(self._relative(package)) if n.endswith(".py"))
+        def guess(parts: list[str]) -> list[str]:
+            unknown = anywhere and parts[0] not in sys.stdlib_module_names
+            return (
+                [os.path.join(self._root, f) for f in self._folders_holding.get(parts[0], [])]
+                if unknown
+                else []
+            )
 
-    def _module(self, root: str, parts: list[str]) -> list[str]:
-        stem = "/".join([root, *parts]).removeprefix("./")
+        def files_in(folder: str) -> list[str]:
+            return self.under(self._relative(folder))
+
+        return imports.resolve(source, roots, added, self._module, files_in, guess)
+
+    def _module(self, path: str) -> list[str]:
+        stem = self._relative(path)
         return [name for name in (f"{stem}.py", f"{stem}/__init__.py") if name in self._known]
 
     def _opened(self, name: str, source: imports.Source, task: Task) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Time release ids, `trace` and `evidence`: bin/test --run python tests/evidence/measure.py"""
+"""Time release ids, `trace` and `evidence`: bin/test --run python benchmarks/tracing.py"""
 
 import json
 import os
@@ -10,7 +10,7 @@ import uuid
 from datetime import timedelta
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "src"), str(ROOT / "tests")]
 
 from evidence import made  # noqa: E402
