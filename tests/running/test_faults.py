@@ -5,11 +5,14 @@ import json
 import os
 import random
 import signal
+import subprocess
+import sys
 import time
 import uuid
 
 import psutil
 import pytest
+from support.tools import ROOT, program, unavailable
 
 TRIALS = int(os.environ.get("FAULT_TRIALS", "16"))
 FAULTS = ("SIGINT", "SIGTERM", "SIGKILL", "worker")
@@ -126,3 +129,25 @@ def test_a_stopped_check_or_export_is_not_green_and_leaves_nothing(repo, tmp_pat
     else:
         assert result.code != 0
     assert fault == "SIGKILL" or not os.listdir(tmp_path / "tmp")
+
+
+@pytest.mark.parametrize("command", ["run", "export", "check"])
+def test_a_full_disk_is_never_green_and_leaves_no_half_file(repo, tmp_path, command):
+    repo.commit()
+    repo.task("u/p/t", ORCHESTRATION={"type": "airflow"})
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    # The mount lives in a namespace of its own, so it goes when the shell does.
+    script = 'mount -t tmpfs -o size=12k none "$0" || exit 99; "$@"; echo "exit $?"; find "$0"'
+    arguments = [command, "--out", disk / "out", *["--base", "HEAD"] * (command == "check")]
+    call = [sys.executable, ROOT / "src/ubunye_ci/installer/start.py", "ubunye_ci", *arguments]
+    alone = [program("unshare"), "--mount", *["--map-root-user"] * (os.geteuid() != 0)]
+    done = subprocess.run(
+        [*alone, "sh", "-c", script, disk, *call], cwd=repo.root, capture_output=True, text=True
+    )
+    if done.returncode:
+        unavailable(f"a small disk cannot be mounted here: {done.stderr}")
+    assert "exit 1" in done.stdout
+    assert "No space left" in done.stdout
+    assert "Traceback" not in done.stderr
+    assert ".partial" not in done.stdout.partition("exit 1")[2]
