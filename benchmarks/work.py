@@ -59,7 +59,7 @@ def running(project, backend, repeats, per_task=True):
 
     def measure(commands):
         _fresh(project)
-        took = timed(commands, project.root)
+        took = timed(commands, project.root, PYSPARK_PYTHON=str(python(backend)))
         found.append(_hashes(project.root / "pipelines/.ubunye/lineage"))
         assert found[-1] == found[0] and len(found[0]) == len(project.tasks), "the hashes differ"
         assert all(map(all, found[0].values())), "an output has no hash"
