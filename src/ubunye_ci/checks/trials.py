@@ -13,6 +13,7 @@ from ubunye_ci.checks.trial import Trial
 from ubunye_ci.checks.wiring import Wirer, Wiring
 from ubunye_ci.errors import Failure
 from ubunye_ci.project import places, tasks
+from ubunye_ci.project.graph import DECLARED
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.running import spark_settings, specs
 from ubunye_ci.running.pool import Pool
@@ -115,9 +116,7 @@ class Trials:
 
     def _feeders(self, side: Side, name: str, wiring: Wiring) -> list[str]:
         project = side.project
-        declared = [
-            n for n, link in project.graph.upstream[name].items() if link == "ubunye-ci.yaml"
-        ]
+        declared = [n for n, link in project.graph.upstream[name].items() if link == DECLARED]
         return sorted({*wiring.feeders, *declared})
 
     def _plan(

@@ -12,6 +12,9 @@ from ubunye_ci.project.places import Index, Place
 from ubunye_ci.project.settings import matches
 from ubunye_ci.project.tasks import Task
 
+#: The link of an edge that an `upstream` setting declares, rather than a place.
+DECLARED = "ubunye-ci.yaml"
+
 
 class Graph:
     def __init__(self, tasks: Mapping[str, Task]) -> None:
@@ -45,7 +48,7 @@ class Graph:
                 hint = did_you_mean(pattern, self._tasks)
                 message = f"the upstream '{pattern}' of {task.id} matches no task.{hint}"
                 raise task.settings_file.error(message, "tasks")
-            found.update({name: "ubunye-ci.yaml" for name in named if name != task.id})
+            found.update({name: DECLARED for name in named if name != task.id})
         return dict(sorted(found.items()))
 
     def rivals(self, name: str) -> set[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import pkgutil
 import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -95,9 +96,8 @@ class Server:
 
 def call(name: str, argument: Any, spark: Any) -> Outcome:
     """Call `module:function(spark, argument)`. `spark` is None on another backend."""
-    module, _, function = name.partition(":")
     try:
-        return Outcome(value=getattr(importlib.import_module(module), function)(spark, argument))
+        return Outcome(value=pkgutil.resolve_name(name)(spark, argument))
     except Exception as error:
         return Outcome(faults=faults.explain(error, []))
 
