@@ -149,7 +149,7 @@ def test_an_overwrite_cannot_hide(repo, how):
         write("overwrite", output="other")
     project = loading.load(Request(repo.root, {}))
     impact = Impact(project, changes.find(Git(repo.root), "HEAD", Facts()))
-    assert [f.rule for f in writes.changes(project, impact, impact.reached())] == ["now-overwrites"]
+    assert [f.rule for f in writes.changes(project, impact, impact.reached)] == ["now-overwrites"]
 
 
 def test_parameters_that_only_sound_secret_are_no_credentials(repo):

@@ -16,7 +16,7 @@ from ubunye_ci.project.tasks import Request
 
 def reached(repo, base="main", facts=Facts()):  # noqa: B008
     project = loading.load(Request(repo.root, {}))
-    found = Impact(project, changes.find(Git(repo.root), base, facts)).reached()
+    found = Impact(project, changes.find(Git(repo.root), base, facts)).reached
     return {name.split("/")[-1]: (item.why, item.detail) for name, item in found.items()}
 
 

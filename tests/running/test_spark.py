@@ -105,6 +105,41 @@ def test_tasks_share_a_jvm_and_nothing_else(repo):
     assert "io.delta:delta-spark_2.13" in result.finding("missing-jar")["snippet"]
 
 
+IN_UDF = """
+def look(_):
+    import os, numpy, shared
+    shared.calls.append(1)
+    return f"{len(shared.calls)} {numpy.random.rand()} {os.getpid()}"
+frame = frame.limit(1).select(F.udf(look)("region").alias("seen"))
+"""
+PYTHONS = """
+import subprocess, time
+def below(parent):
+    listed = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid="], text=True).splitlines()
+    children = [pid for pid, ppid in map(str.split, listed) if ppid == parent]
+    return len(children) + sum(map(below, children))
+time.sleep(1)
+java = spark.sparkContext._jvm.java.lang.ProcessHandle.current().pid()
+frame = frame.select(F.lit(below(str(java))).alias("left"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("conf", "left"), [({}, 1), ({"spark.python.daemon.module": "pyspark.daemon"}, 0)]
+)
+def test_the_processes_of_a_tasks_udfs_end_with_it(repo, conf, left):
+    repo.settings(backend="spark", spark={"conf": conf})
+    repo.write("shared.py", "calls = []")
+    for name in "abc":
+        repo.task(f"u/p/{name}", header=HEADER, body=IN_UDF)
+    repo.task("u/p/d", header=HEADER, body=PYTHONS)
+    result = repo.ci("run", "--jobs", "1")
+    assert result.code == 0, result.text
+    seen = [repo.rows(f"lake/{name}")[0]["seen"].split() for name in "abc"]
+    assert [len(set(column)) for column in zip(*seen, strict=True)] == [1, 3, 3]
+    assert repo.rows("lake/d")[0]["left"] == left
+
+
 def test_a_task_that_spoils_or_kills_the_jvm_harms_no_other(repo):
     repo.task(
         "u/p/a",

@@ -25,7 +25,7 @@ class Trials:
     ) -> None:
         """Affected tasks run on each side; the others run once, for both."""
         self._head, self._base = head, base
-        self._affected = {*impact.reached(), *impact.removed} if impact else set()
+        self._affected = {*impact.reached, *impact.removed} if impact else set()
         renamed = impact.renamed if impact else {}
         self._numbers = itertools.count()
         self._snapshot = head.folder / "scratch-before"

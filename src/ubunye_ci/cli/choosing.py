@@ -61,7 +61,7 @@ def choose(session: Session, options: Options, *, backfill: bool = False) -> Cho
     names = selector.names(project, also=impact.removed if impact else ())
     chosen = {name: Selected(project.tasks[name]) for name in names if name in project.tasks}
     if impact:
-        reached = impact.reached()
+        reached = impact.reached
         kept = {name: reached[name] for name in names if name in reached}
         chosen = {**chosen, **kept} if options.everything else kept
     order = project.graph.order(chosen)

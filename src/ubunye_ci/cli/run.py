@@ -43,6 +43,12 @@ def command(
     in_process: bool,
 ) -> int:
     """Run tasks in dependency order and record each attempt. This writes real outputs."""
+    from ubunye_ci.running.launching import head_start
+
+    if not in_process:
+        early = head_start(options.backend, options.dirs, options.requirements)
+        click.get_current_context().with_resource(early)
+
     from ubunye_ci.cli import choosing, session
     from ubunye_ci.identity import job_settings
     from ubunye_ci.running.attempt import Run

@@ -10,7 +10,7 @@ from typing import Any
 
 from ubunye.core import runs
 
-from ubunye_ci.engine import records
+from ubunye_ci.engine import hashing
 from ubunye_ci.engine.job import Job, Outcome
 
 #: Given a dead run's id, its batch, and the outputs whose files can be taken back, this wraps
@@ -43,7 +43,7 @@ class Appends:
         assert record
         if again:
             frames = self._engine._to_ports(self._engine.read_inputs(self._config))
-            record["inputs"] = records.measure("inputs", self._config, {"inputs": frames})
+            record["inputs"] = hashing.measure("inputs", self._config, {"inputs": frames})
         return {step["name"]: step["data_hash"] for step in record["inputs"]}
 
     def write_with(self, writer: Callable[[dict[str, Callable[[], None]]], None]) -> None:

@@ -20,7 +20,7 @@ from ubunye.core.task_runner import (
     ignored_transform_message,
 )
 
-from ubunye_ci.engine import backends, configs, faults, records, transforms
+from ubunye_ci.engine import backends, configs, faults, hashing, known_rows, records, transforms
 from ubunye_ci.engine.appends import Appends
 from ubunye_ci.engine.job import Job, Outcome
 from ubunye_ci.engine.partitions import partition_reader
@@ -49,8 +49,8 @@ class Execution:
         self.after_import: Callable[[], None] = lambda: None
         #: Wraps counting and hashing, whose results do not depend on the order of rows.
         self.order_free: Callable[[], AbstractContextManager[Any]] = nullcontext
-        #: Maps a function over the inputs and the outputs, side by side where that is quicker.
-        self.each: Callable[..., Iterator[Any]] = map
+        #: The version of each output's files, as Spark left them.
+        self._written: dict[str, Any] = {}
         self._keys: list[Any] = []
 
     def run(self, backend: Callable[[], Any]) -> Outcome:
@@ -147,10 +147,11 @@ class Execution:
     def task(self, _context: Any, config: dict[str, Any], state: dict[str, Any]) -> Iterator[None]:
         try:
             yield
+            # A partition's reader gives only some of the rows in its files.
+            read = None if self.job.partitions else state.get("source_versions")
             with self.order_free():
-                sides = ("inputs", "outputs")
-                measured = self.each(lambda side: records.measure(side, config, state), sides)
-                self.record.update(zip(sides, measured, strict=True))
+                for side, files in (("inputs", read), ("outputs", self._written)):
+                    self.record[side] = hashing.measure(side, config, state, files)
         finally:
             for key in ("timings", "expectations", "llm_calls", "llm_budget"):
                 self.record[key] = state.get(key) or self.record[key]
@@ -162,9 +163,13 @@ class Execution:
         self._keys = ["CONFIG", side, name] if side else []
         if side == "outputs":
             self._mark(str(name), "unknown")
+        started = time.time()
         yield
         if side == "outputs":
             self._mark(str(name), "written")
+            if self.job.backend == "spark":
+                block = records.blocks(self.job.config, side)[str(name)]
+                self._written[str(name)] = known_rows.files_written(block, started)
         self._keys = []
 
     def _mark(self, output: str, state: str) -> None:

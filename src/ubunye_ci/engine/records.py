@@ -1,21 +1,20 @@
 """Run records in the engine's format.
 
 The engine's own recorder swallows its errors, which leaves a successful run `running`, and it
-starts too late to see a bad config or import. So we fill its record with its own hashing.
+starts too late to see a bad config or import. So we fill its record ourselves.
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import datetime, timezone
 from typing import Any
 
 import ubunye
 from ubunye.config.hashing import config_hash
 from ubunye.core.secrets import redact_url, redact_variables
-from ubunye.lineage import content_hash, evidence, recorder
+from ubunye.lineage import evidence
 from ubunye.lineage.context import RunContext, StepRecord
 
 from ubunye_ci.engine.job import Job
@@ -61,7 +60,7 @@ def begin(job: Job, *, in_worker: bool) -> dict[str, Any]:
     )
     record = dict(vars(context))
     for side in ("inputs", "outputs"):
-        record[side] = [vars(_step(side, *item)) for item in _blocks(job.config, side).items()]
+        record[side] = [vars(step(side, *item)) for item in blocks(job.config, side).items()]
     return record
 
 
@@ -69,40 +68,14 @@ def hash_config(dumped: Mapping[str, Any]) -> str:
     return str(config_hash(dumped))
 
 
-def measure(side: str, config: Mapping[str, Any], state: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """The record's inputs or outputs, with every row of the run's frames hashed."""
-    frames = state.get(side) or {}
-    steps = []
-    for name, block in _blocks(config, side).items():
-        step, frame = _step(side, name, block), frames.get(name)
-        if frame is not None:
-            # Without the engine's cache, which breaks on a Spark column named `timezone`.
-            recorder._fingerprint_into(step, frame)
-            known = (state.get("hash_basis") or {}).get(name) if side == "outputs" else None
-            step.hash_basis = known or recorder._basis_of(frame)
-            if side == "inputs":
-                step.source_version = (state.get("source_versions") or {}).get(name)
-                recorder._check_source(step, frame, block)
-        steps.append({**vars(step), "columns": _columns(frame)})
-    return steps
-
-
-def _columns(frame: Any) -> list[dict[str, str]]:
-    """For lineage catalogues: the engine keeps only the schema's hash, and skips this key."""
-    with suppress(Exception):  # the data is written by now, so nothing here may fail the task
-        kinds = content_hash.frame_kinds(frame)
-        return [{"name": name, "type": kind} for name, kind in kinds.items()]
-    return []
-
-
-def _blocks(config: Mapping[str, Any], side: str) -> dict[str, dict[str, Any]]:
+def blocks(config: Mapping[str, Any], side: str) -> dict[str, dict[str, Any]]:
     section = config.get("CONFIG")
     found = section.get(side) if isinstance(section, dict) else None
     found = found if isinstance(found, dict) else {}
     return {str(name): block for name, block in found.items() if isinstance(block, dict)}
 
 
-def _step(side: str, name: str, block: Mapping[str, Any]) -> Any:
+def step(side: str, name: str, block: Mapping[str, Any]) -> Any:
     given = {key: str(value) for key, value in block.items() if value is not None}
     if "tbl_name" in given and "sql" not in given:
         # The engine can only name a table that is spelt one of two ways.
@@ -112,6 +85,6 @@ def _step(side: str, name: str, block: Mapping[str, Any]) -> Any:
             given["tbl_name"],
         )
         given.setdefault("table", ".".join(filter(None, parts)))
-    step = StepRecord.from_io_cfg(name, side.removesuffix("s"), given)
-    step.location = redact_url(step.location)
-    return step
+    entry = StepRecord.from_io_cfg(name, side.removesuffix("s"), given)
+    entry.location = redact_url(entry.location)
+    return entry

@@ -12,7 +12,7 @@ from ubunye_ci.exports import advice, jobs, orchestration, steps, targets
 from ubunye_ci.exports.secrets import Guard
 from ubunye_ci.exports.spec import Files, JobSpec, Refused, Step
 from ubunye_ci.exports.steps import Wishes
-from ubunye_ci.project import tasks
+from ubunye_ci.project import settings, tasks
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.tasks import Request, Task
@@ -60,7 +60,7 @@ class Export:
         bundled = self.jobs[self.job_of[name]].target == "databricks"
         if bundled and "--deploy-target" not in step.flags and not task.request.mode:
             found = {
-                target: file.for_task(name, target).mode or tasks.DEFAULT_MODE
+                target: file.for_task(name, target).mode or settings.DEFAULT_MODE
                 for target in file.values.deploy_targets
             }
         return {"": task.mode, **found}

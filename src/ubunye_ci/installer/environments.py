@@ -49,9 +49,7 @@ def ensure(
 ) -> Path:
     """The environment that holds these packages. A requirement overrules a locked version."""
     python = python or base_python()
-    pins = "".join(lock.read_text() for lock in locks)
-    own = wanted.fingerprint(list(requirements), workdir or Path.cwd())
-    name = "-".join([*(lock.stem for lock in locks), digest_of([python, pins, own])[-12:]])
+    name, pins = _name(locks, requirements, workdir or Path.cwd(), python), _pins(locks)
 
     def build(folder: Path) -> None:
         from ubunye_ci.installer import uv
@@ -80,6 +78,20 @@ def ensure(
                 listing.unlink()
 
     return cache.built(name, build)
+
+
+def found(locks: Sequence[Path], requirements: Sequence[str], workdir: Path) -> Path | None:
+    """What `ensure` would give, if it has nothing to install."""
+    return cache.found(_name(locks, requirements, workdir, base_python()))
+
+
+def _name(locks: Sequence[Path], requirements: Sequence[str], workdir: Path, python: str) -> str:
+    own = wanted.fingerprint(list(requirements), workdir)
+    return "-".join([*(lock.stem for lock in locks), digest_of([python, _pins(locks), own])[-12:]])
+
+
+def _pins(locks: Sequence[Path]) -> str:
+    return "".join(lock.read_text() for lock in locks)
 
 
 def activate(extra: str) -> None:

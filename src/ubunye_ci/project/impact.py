@@ -118,6 +118,7 @@ class Impact:
                         found.setdefault(task.id, []).append((name, former, place))
         return found
 
+    @cached_property
     def reached(self) -> dict[str, Selected]:
         """The changed tasks and all that is downstream of the change."""
         project = self._project

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from ubunye_ci.errors import UsageError, did_you_mean
-from ubunye_ci.project import discovery, git, settings, tasks, yaml_file
+from ubunye_ci.project import discovery, git, settings, tasks
 from ubunye_ci.project.graph import Graph
 from ubunye_ci.project.settings import Settings, SettingsFile
 from ubunye_ci.project.tasks import Request, Task
@@ -64,8 +64,7 @@ def load(request: Request, root: Path | None = None) -> Project:
 
     @cache
     def read(path: Path) -> SettingsFile:
-        name = project.relative(path)
-        return settings.parse(yaml_file.read(path, name), name, path.parent)
+        return settings.read(path, project.relative(path))
 
     @cache
     def settings_for(pipelines: Path) -> SettingsFile:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -16,6 +17,7 @@ from ubunye_ci.project.export_settings import ExportSettings
 from ubunye_ci.project.section import AnyCase, Names, Section, Values
 
 NAME = "ubunye-ci.yaml"
+DEFAULT_MODE, DEFAULT_BACKEND = "DEV", "spark"
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
@@ -86,6 +88,11 @@ class TaskSettings(Section):
         default=None, ge=0, description="Float differences to pass over."
     )
     waiver: str | None = Field(default=None, description="Why the task may stay unchecked.")
+
+    def environment_over(self, own: Mapping[str, str]) -> Mapping[str, str]:
+        """A process's variables, with these settings' for those that are unset or empty."""
+        defaults = {name: value for name, value in self.environment.items() if not own.get(name)}
+        return {**own, **defaults} if defaults else own
 
 
 class Layer(TaskSettings):
@@ -190,6 +197,10 @@ def locate(pipelines: Path, root: Path) -> Path | None:
         if folder == root or not folder.is_relative_to(root):
             break
     return None
+
+
+def read(path: Path, name: str) -> SettingsFile:
+    return parse(yaml_file.read(path, name), name, path.parent)
 
 
 def parse(content: bytes, name: str, folder: Path) -> SettingsFile:

@@ -16,10 +16,9 @@ from ubunye_ci.installer import requirements
 from ubunye_ci.project import places, templates, yaml_file
 from ubunye_ci.project.discovery import CONFIG, TRANSFORM, task_id
 from ubunye_ci.project.places import Place
-from ubunye_ci.project.settings import SettingsFile, TaskSettings
+from ubunye_ci.project.settings import DEFAULT_BACKEND, DEFAULT_MODE, SettingsFile, TaskSettings
 from ubunye_ci.report.model import Finding, Severity
 
-DEFAULT_MODE, DEFAULT_BACKEND = "DEV", "spark"
 _PLACE_KEYS = ("path", "table", "db_name", "tbl_name", "catalog", "schema", "url", "format")
 
 
@@ -79,10 +78,7 @@ class Task:
 
     @cached_property
     def environment(self) -> Mapping[str, str]:
-        """The process's variables, with ubunye-ci.yaml's for those that are unset or empty."""
-        own = self.request.environment
-        defaults = {k: v for k, v in self.settings.environment.items() if not own.get(k)}
-        return {**own, **defaults} if defaults else own
+        return self.settings.environment_over(self.request.environment)
 
     @cached_property
     def requirements(self) -> list[str]:

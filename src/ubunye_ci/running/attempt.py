@@ -19,6 +19,7 @@ from ubunye_ci.project.loading import Project
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.records import stores
 from ubunye_ci.report.model import Finding, Report, TaskStatus
+from ubunye_ci.report.text import count
 from ubunye_ci.running import findings, logs, table_store
 from ubunye_ci.running.batches import Batch
 from ubunye_ci.running.keeper import Keeper, Parcel
@@ -237,7 +238,7 @@ class Attempt(Step):
         result, mask = self.result, self._run.redactor.text
         took = f" in {result.seconds:.1f} s" if result.seconds is not None else ""
         written = [
-            f"{o.name}: {o.rows:,} rows -> {o.location}"
+            f"{o.name}: {count(o.rows, 'row')} -> {o.location}"
             for o in result.outputs
             if o.rows is not None
         ]

@@ -5,8 +5,6 @@ from __future__ import annotations
 import json
 import os
 import queue
-import signal
-import subprocess
 import threading
 import time
 import uuid
@@ -15,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ubunye_ci.engine.job import Fault, Job, Outcome
-from ubunye_ci.installer import environments
+from ubunye_ci.running import launching
 from ubunye_ci.running.logs import Capture
 from ubunye_ci.running.steps import Call, Spec, Step
 
@@ -39,24 +37,13 @@ class Process:
         mark = f"\0{uuid.uuid4().hex}\0"
         self._log = Capture(mark.encode())
         scratch.mkdir()
-        environment = {
-            "PYTHONUNBUFFERED": "1",
-            "PYTHONIOENCODING": "utf-8",
-            **dict(spec.environment),
-        }
+        environment = dict(spec.environment)
         if spec.backend == "spark":
             environment.setdefault("SPARK_LOCAL_DIRS", str(scratch))
-        self._process = subprocess.Popen(
-            environments.command(spec.python, "ubunye_ci.running.worker"),
-            cwd=spec.workdir,
-            env=environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,  # so that one signal reaches all it starts, and Ctrl-C none
-        )
+        self._process = launching.launch(spec.python, spec.backend, spec.workdir, environment)
         self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
-        settings = {"backend": spec.backend, "conf": spec.conf, "small": spec.small}
+        later = {name: environment[name] for name in launching.TOLD_LATER if name in environment}
+        settings = {"variables": later, "conf": spec.conf, "small": spec.small}
         self._outbox.put({**settings, "scratch": str(scratch), "end_of_log": mark})
         self._listener = _thread(self._listen)
         for work in (self._send, self._read_log, self._await_exit):
@@ -74,13 +61,7 @@ class Process:
             self._outbox.put(None)
 
     def kill(self) -> None:
-        if os.name == "nt":
-            subprocess.run(
-                ["taskkill", "/f", "/t", "/pid", str(self._process.pid)], capture_output=True
-            )
-        else:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+        launching.kill(self._process)
 
     def _send(self) -> None:
         assert self._process.stdin

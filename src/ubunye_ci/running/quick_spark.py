@@ -5,7 +5,9 @@ NO_EFFECT_ON_RESULTS = {
     "spark.ui.showConsoleProgress": "false",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
+UDF_DAEMON = "ubunye_ci_udf_daemon"
 QUICK_START = {
+    "spark.python.daemon.module": UDF_DAEMON,
     "spark.shuffle.compress": "false",
     "spark.shuffle.spill.compress": "false",
     "spark.broadcast.compress": "false",
@@ -14,7 +16,8 @@ QUICK_START = {
     "spark.sql.ui.explainMode": "simple",
     "spark.sql.artifact.isolation.enabled": "false",
 }
-QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
+# Left at its default, MetaspaceSize causes several full collections while classes load.
+QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -XX:MetaspaceSize=256m"
 # On small data, planning and compiling cost more than the work. These would change the order of
 # a task's rows, and with it row numbers and float sums, so they serve only checks and hashes.
 ORDER_FREE = {

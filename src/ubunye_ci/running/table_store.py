@@ -13,8 +13,8 @@ from typing import Any, Protocol
 from ubunye_ci.engine.job import Outcome
 from ubunye_ci.errors import Failure
 from ubunye_ci.project import discovery, loading
-from ubunye_ci.project.settings import Settings, SettingsFile, TaskSettings
-from ubunye_ci.project.tasks import DEFAULT_MODE, Request, Task
+from ubunye_ci.project.settings import DEFAULT_MODE, Settings, SettingsFile, TaskSettings
+from ubunye_ci.project.tasks import Request, Task
 from ubunye_ci.records import stores
 from ubunye_ci.records.shelves import StoreError, patience
 from ubunye_ci.records.table import Table

@@ -1,5 +1,6 @@
-"""A worker: reads requests from standard input, one JSON object a line, and answers each.
+"""A worker for the backend that its argument names.
 
+It reads its settings and then requests from standard input, one JSON object a line.
 Everything that tasks print, on either stream, goes to what was standard error.
 """
 
@@ -31,7 +32,6 @@ class Worker:
         os.dup2(2, 1)
         self._inbox: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self._busy = True
-        self._spec = json.loads(self._requests.readline())
 
     def serve(self) -> None:
         atexit.register(_end)  # first in, so the last to run
@@ -66,7 +66,10 @@ class Worker:
         gc.disable()
         from ubunye_ci.running.worker import serving
 
-        self._server = serving.Server(self._spec, self._tell)
+        self._server = serving.Server(sys.argv.pop(), self._tell)
+        self._spec = self._inbox.get() or {}
+        os.environ.update(self._spec["variables"])
+        self._server.start(self._spec)
         gc.freeze()  # what is loaded by now lives for good, so never scan it again
         gc.enable()
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import importlib
 import pkgutil
 import threading
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,34 +17,40 @@ from ubunye_ci.engine.execution import Execution, Tell
 from ubunye_ci.engine.job import Job, Outcome
 from ubunye_ci.running.worker import isolation
 
-_PANDAS_MODULES = (
-    "pandas",
-    "pyarrow.parquet",
-    "pyarrow.csv",
-    "narwhals",
+_MODULES = {
+    "pandas": ("pandas", "pyarrow.parquet", "pyarrow.csv", "narwhals", "ubunye.core.expectations"),
+    "spark": ("pyspark.sql",),
+}
+# pyspark imports the first, and pandas with it, for its first call into Java.
+_WHILE_JAVA_STARTS = (
+    "pyspark.testing.utils",
+    "narwhals._spark_like.namespace",
     "ubunye.core.expectations",
 )
 
 
 class Server:
-    def __init__(self, spec: dict[str, Any], tell: Tell) -> None:
-        self._tell = tell
+    def __init__(self, backend: str, tell: Tell) -> None:
+        """Does what needs no settings, since the command may still be loading the project."""
+        self._backend, self._tell = backend, tell
         self._host: Any = None
         self._spoilt = False
         isolation.keep_bytecode_out_of_the_checkout()
-        if spec["backend"]:  # a worker without one only imports transforms
-            backends.warm(spec["backend"])
+        if backend:  # a worker without one only imports transforms
+            backends.warm(backend)
         execution.warm()
         # A provider that came with the requirements is here, but not in the command's environment.
         self._identifies = identity.has_plugins()
-        if spec["backend"] == "spark":
+        _preload(_MODULES.get(backend, ()))
+
+    def start(self, spec: dict[str, Any]) -> None:
+        if self._backend == "spark":
             from ubunye_ci.running.worker import spark
 
-            self._host = spark.start(dict(spec["conf"]), Path(spec["scratch"]), spec["small"])
-        elif spec["backend"] == "pandas":
-            for module in _PANDAS_MODULES:
-                with suppress(ImportError):
-                    importlib.import_module(module)
+            meanwhile = partial(_preload, _WHILE_JAVA_STARTS)
+            self._host = spark.start(
+                dict(spec["conf"]), Path(spec["scratch"]), spec["small"], meanwhile
+            )
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         threads, done = set(threading.enumerate()), list[Outcome]()
@@ -82,7 +90,6 @@ class Server:
         attempt = Execution(job, self._tell)
         if host := self._host:
             attempt.after_import, attempt.order_free = lambda: host.ship(job), host.order_free
-            attempt.each = host.each
         outcome = attempt.run(lambda: backends.create(job, session))
         if self._identifies and outcome.record:
             outcome.record["environment"]["identity"] = identity.collect_identity(
@@ -100,6 +107,12 @@ def call(name: str, argument: Any, spark: Any) -> Outcome:
         return Outcome(value=pkgutil.resolve_name(name)(spark, argument))
     except Exception as error:
         return Outcome(faults=faults.explain(error, []))
+
+
+def _preload(modules: Iterable[str]) -> None:
+    for module in modules:
+        with suppress(ImportError):
+            importlib.import_module(module)
 
 
 def _runs_user_code(thread: threading.Thread) -> bool:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-import uuid
-import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,20 +13,21 @@ from typing import Any
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
-from ubunye_ci.engine.faults import is_users
+from ubunye_ci.engine import hashing
 from ubunye_ci.engine.job import Job
 from ubunye_ci.running.quick_spark import ORDER_FREE, QUICK_JAVA, SLOW_CLASSES
-from ubunye_ci.running.worker import java_names
+from ubunye_ci.running.worker import isolation, java_names, udfs
 from ubunye_ci.running.worker.class_archive import ClassArchive
 
 _TIME_ZONE = "spark.sql.session.timeZone"
 
 
-def start(conf: dict[str, str], scratch: Path, small: bool) -> Host:
+def start(conf: dict[str, str], scratch: Path, small: bool, meanwhile: Callable[[], None]) -> Host:
+    """`meanwhile` is called while Java starts."""
     remote = conf.get("spark.remote") or os.environ.get("SPARK_REMOTE")
     if not remote:
         try:
-            return JvmHost(conf, scratch, small)
+            return JvmHost(conf, scratch, small, meanwhile)
         except Exception as error:
             if "JAVA_GATEWAY_EXITED" not in str(error):
                 raise
@@ -66,33 +65,8 @@ class Host:
     def order_free(self) -> Iterator[None]:
         yield
 
-    def each(self, work: Callable[[str], Any], items: Sequence[str]) -> Iterator[Any]:
-        return map(work, items)
-
     def stop(self) -> None:
         """End the application properly, where anybody but us would notice."""
-
-    def _archive(self, job: Job) -> Path | None:
-        """The task's code under the names it is imported by. The first folder on the path wins."""
-        members: dict[str, Path] = {}
-        for folder in filter(None, _user_folders()):
-            for file in map(Path, job.shipped):
-                if file.is_relative_to(folder):
-                    members.setdefault(file.relative_to(folder).as_posix(), file)
-        if len(job.shipped) <= 1:  # transformations.py alone, whose functions travel by value
-            return None
-        path = self._scratch / f"code-{uuid.uuid4().hex}.zip"
-        with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
-            # zipimport finds a package with no __init__.py only by its folder's entry.
-            for folder in {p.as_posix() for name in members for p in Path(name).parents} - {"."}:
-                archive.writestr(f"{folder}/", "")
-            for name, file in members.items():
-                archive.write(file, name)
-        return path
-
-
-def _user_folders() -> list[str]:
-    return [os.path.abspath(p) for p in sys.path if is_users(os.path.join(os.path.abspath(p), ""))]
 
 
 class ConnectHost(Host):
@@ -107,28 +81,15 @@ class ConnectHost(Host):
             self.session.stop()
 
     def ship(self, job: Job) -> None:
-        if archive := self._archive(job):
+        if archive := udfs.code_archive(job, self._scratch):
             self.session.addArtifacts(str(archive), pyfile=True)
 
 
-class _UdfEnvironment(dict[str, str]):
-    """Read as each UDF is made, so that it sees the task's own edits to sys.path."""
-
-    shipped: str | None = None
-
-    def __getitem__(self, name: str) -> str:
-        if name == "PYTHONPATH":
-            folders = [self.shipped] if self.shipped else _user_folders()
-            return os.pathsep.join(filter(None, [*folders, self.get(name)]))
-        return super().__getitem__(name)
-
-
-def _start_context(options: dict[str, str]) -> None:
+def _start_context(options: list[tuple[str, str]]) -> None:
     """Start Spark's core while another thread initialises the slowest classes of Spark SQL.
 
     The thread ends before any other SQL class is touched, so their initialisers cannot deadlock.
     """
-    SparkContext._ensure_initialized(conf=SparkConf().setAll(list(options.items())))
     java: Any = SparkContext._jvm
 
     def load() -> None:
@@ -138,30 +99,33 @@ def _start_context(options: dict[str, str]) -> None:
 
     with ThreadPoolExecutor() as aside:
         aside.submit(load)
-        SparkContext.getOrCreate(SparkConf().setAll(list(options.items())))
+        SparkContext.getOrCreate(SparkConf().setAll(options))
 
 
 class JvmHost(Host):
-    def __init__(self, conf: dict[str, str], scratch: Path, small: bool) -> None:
+    def __init__(
+        self, conf: dict[str, str], scratch: Path, small: bool, meanwhile: Callable[[], None]
+    ) -> None:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LAUNCHER_OPTS", QUICK_JAVA)  # it only prints a command line
         java_names.remember()
         self._classes = ClassArchive(conf, scratch)
         super().__init__(conf, scratch)
-        self._small, self._queried = small, False
-        self._aside = ThreadPoolExecutor(1)
-        self._aside.submit(int)  # starts its thread now, or it would pass for one that a task left
+        self._small = small
+        options = list(self._builder._options.items())
+        variables = udfs.install_daemon(scratch) if small else {}
+        with isolation.variables(variables), ThreadPoolExecutor() as aside:
+            java = aside.submit(SparkContext._ensure_initialized, conf=SparkConf().setAll(options))
+            meanwhile()
+        java.result()
         if small:
-            _start_context(self._builder._options)
+            hashing.add_few_rows_here()
+            _start_context(options)
         self._root = self._builder.getOrCreate()
         self._context = context = self._root.sparkContext
         self._jvm = context._jvm
         self._is_local = context.master.startswith("local")
-        self._environment = {
-            "PYTHONPATH": "",
-            "PYTHONDONTWRITEBYTECODE": "1",
-            **context.environment,
-        }
+        self._udfs = udfs.Processes(context, scratch)
         self._hadoop = context._jsc.hadoopConfiguration()
         self._shared = self._root._jsparkSession.sharedState()
         self._added = self._traces()
@@ -170,7 +134,7 @@ class JvmHost(Host):
     def fresh_session(self) -> Iterator[Any]:
         session = self.session = self._root.newSession()
         self._activate(session)
-        self._context.environment = _UdfEnvironment(self._environment)
+        self._context.environment = self._udfs.begin_task()
         try:
             yield session
         finally:
@@ -180,10 +144,10 @@ class JvmHost(Host):
                 self.reusable = False
 
     def ship(self, job: Job) -> None:
-        if not self._is_local and (archive := self._archive(job)):
+        if not self._is_local and (archive := udfs.code_archive(job, self._scratch)):
             # Not addPyFile: that would stay on the import path of every later task.
             self._context.addFile(str(archive))
-            self._context.environment.shipped = archive.name
+            self._udfs.shipped = archive.name
             self._added = self._traces()
 
     @contextmanager
@@ -197,21 +161,6 @@ class JvmHost(Host):
         finally:
             for key, value in before.items():
                 conf.set(key, value)
-
-    def each(self, work: Callable[[str], Any], items: Sequence[str]) -> Iterator[Any]:
-        """A small query keeps one core busy. The first runs alone, to initialise its classes."""
-        if not (self._small and self._queried):
-            self._queried = True
-            return map(work, items)
-
-        def in_session(item: str) -> Any:
-            self._jvm.org.apache.spark.sql.SparkSession.setActiveSession(
-                self.session._jsparkSession
-            )
-            return work(item)
-
-        aside = [self._aside.submit(in_session, item) for item in items[1:]]
-        return iter([work(items[0]), *(future.result() for future in aside)])
 
     def stop(self) -> None:
         conf = self._context.getConf()
@@ -237,6 +186,7 @@ class JvmHost(Host):
         if scala.isStopped() or self._traces() != self._added:
             self.reusable = False
             return
+        self._udfs.end_idle()
         self._shared.cacheManager().clearCache()
         self._shared.globalTempViewManager().clear()
         scala.getLocalProperties().clear()
