@@ -1,20 +1,18 @@
-"""The data diff beside datacompy on Polars: `bin/test --run python benchmarks/diff.py [ROWS]`.
+"""The data diff beside datacompy on Polars. `python -m benchmarks.diff ROWS` times ours alone.
 
 Each tool runs in a new process, imports and reading included, and both must find the same rows.
 """
 
-from __future__ import annotations
-
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
+from benchmarks.timing import REPEATS, Took, in_turns
 from ubunye_ci.installer import environments
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -53,21 +51,7 @@ print([len(found.df2_unq_rows), len(found.df1_unq_rows), changed])
 """
 
 
-class Row(NamedTuple):
-    name: str
-    seconds: float
-    peak_bytes: int
-    peer_seconds: float
-    peer_peak_bytes: int
-
-
-class Usage(NamedTuple):
-    wall: float
-    cpu: float
-    peak_bytes: int
-
-
-def _timed(python: str | Path, script: str, sides: list[str], rows: int) -> Usage:
+def _timed(python, script, sides, rows):
     variables = {**os.environ, "PYTHONPATH": str(ROOT / "src")}
     started = time.perf_counter()
     command = [python, "-c", script, *sides]
@@ -79,42 +63,22 @@ def _timed(python: str | Path, script: str, sides: list[str], rows: int) -> Usag
     expected = [moved, moved, sum(1 for i in range(0, rows, 100) if i >= moved)]
     if status or json.loads(printed) != expected:
         raise SystemExit(f"{python} found {printed!r}, not {expected}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Usage(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit)
+    return Took(wall, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 
 
-def _medians(tools: list[tuple[str | Path, str]], rows: int, repeats: int) -> list[Usage]:
+def _compared(tools, rows, repeats):
     with tempfile.TemporaryDirectory() as folder:
         sides = [f"{folder}/base.parquet", f"{folder}/head.parquet"]
         subprocess.run([sys.executable, "-c", MAKE, str(rows), *sides], check=True)
-        rounds = [[_timed(*tool, sides, rows) for tool in tools] for _ in range(repeats)]
-    return [
-        Usage(*map(statistics.median_low, zip(*runs, strict=True)))
-        for runs in zip(*rounds, strict=True)
-    ]
+        measures = {name: partial(_timed, *tool, sides, rows) for name, tool in tools.items()}
+        return in_turns(measures, repeats)
 
 
-def measure(rows: int = ROWS, repeats: int = 3) -> list[Row]:
-    """Median wall time, and median processor time, which other work on the machine moves less."""
+def measure():
     peer = environments.python_of(environments.ensure([ROOT / "tests/oracles/datacompy.txt"]))
-    ours, theirs = _medians([(sys.executable, OURS), (peer, PEER)], rows, repeats)
-    name = f"Diff {rows:,} rows"
-    return [
-        Row(name, ours.wall, ours.peak_bytes, theirs.wall, theirs.peak_bytes),
-        Row(f"{name}, CPU time", ours.cpu, ours.peak_bytes, theirs.cpu, theirs.peak_bytes),
-    ]
+    return _compared({"ours": (sys.executable, OURS), "datacompy": (peer, PEER)}, ROWS, REPEATS)
 
 
 if __name__ == "__main__":
-    size = int(sys.argv[1]) if sys.argv[1:] else ROWS
-    if size > 2 * ROWS:
-        # datacompy holds everything in memory, so it sits this one out.
-        (used,) = _medians([(sys.executable, OURS)], size, 1)
-        print(f"{used.wall:.1f} s, {used.cpu:.1f} s of CPU, {used.peak_bytes / 1e9:.2f} GB")
-    else:
-        for row in measure(size):
-            print(
-                f"{row.name}: {row.seconds:.2f} s, {row.peak_bytes / 1e9:.2f} GB; datacompy "
-                f"{row.peer_seconds:.2f} s, {row.peer_peak_bytes / 1e9:.2f} GB; "
-                f"{row.peer_seconds / row.seconds:.1f}x"
-            )
+    took = _compared({"ours": (sys.executable, OURS)}, int(sys.argv[1]), 1)["ours"]
+    print(f"{took.seconds:.1f} s, {took.peak_bytes / 1e9:.2f} GB")

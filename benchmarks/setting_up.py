@@ -1,8 +1,9 @@
 """Getting ready to work on a new machine, beside `python -m venv` and pip."""
 
 import shutil
+from functools import partial
 
-from benchmarks.timing import Took, timed
+from benchmarks.timing import in_turns, timed
 from benchmarks.work import OURS
 from ubunye_ci.installer import environments
 
@@ -16,21 +17,22 @@ for count in range(1, len(sys.argv) - 1):
 
 
 def measure(folder, extra):
-    """Our cold time, our time from a CI's cache, and pip's. Nothing is downloaded beforehand."""
-    folder.mkdir()
+    """The times when "cold", with nothing downloaded beforehand, and for Spark when "cached"."""
     python, cache = environments.base_python(), folder / "cache"
     package = f"ubunye-engine[{extra}]" if extra else "ubunye-engine"
     pip = [[python, "-m", "venv", "venv"], ["venv/bin/pip", "install", "--no-cache-dir", package]]
-    peer = timed(pip, folder)
     ours = [python, "-c", SET_UP, OURS[1].parents[1] / "src", "base", *filter(None, [extra])]
-    cold = timed([ours], folder, UBUNYE_CI_CACHE=str(cache))
-    restored = Took(0, 0)
+
+    def anew(*commands):
+        for made in (cache, folder / "venv"):
+            shutil.rmtree(made, ignore_errors=True)
+        return timed(commands, folder, UBUNYE_CI_CACHE=str(cache))
+
+    folder.mkdir(exist_ok=True)
+    times = {"cold": in_turns({"pip": partial(anew, *pip), "ours": partial(anew, ours)})}
     if extra == "spark":
         # What actions/cache does, without its download.
         timed([["tar", "--zstd", "-cf", "saved.tzst", "cache/envs"]], folder)
-        shutil.rmtree(cache)
-        restored = timed(
-            [["tar", "--zstd", "-xf", "saved.tzst"], ours], folder, UBUNYE_CI_CACHE=str(cache)
-        )
-    shutil.rmtree(folder)
-    return cold, restored, peer
+        restore = partial(anew, ["tar", "--zstd", "-xf", "saved.tzst"], ours)
+        times["cached"] = {**times["cold"], **in_turns({"ours": restore})}
+    return times

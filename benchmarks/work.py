@@ -1,27 +1,20 @@
-"""Running, exporting and checking, by us and by each peer. Hashes must agree."""
+"""Running, exporting and checking, by us and by each peer. Hashes must agree.
+
+Each function gives the times by name, with ours under "ours".
+"""
 
 import json
 import shutil
-import sys
-from functools import cache
+import tempfile
+from functools import cache, partial
 from pathlib import Path
 
 from benchmarks import projects
-from benchmarks.timing import median, timed
+from benchmarks.timing import REPEATS, in_turns, timed
 from ubunye_ci.installer import environments
 
 OURS = [environments.base_python(), Path(__file__).resolve().parents[1] / "bin/ubunye-ci"]
-# The best script that a user could write: one process, and one Spark session.
-LOOP = """
-import sys, ubunye
-backend, *tasks = sys.argv[1:]
-where = {"backend": backend}
-if backend == "spark":
-    from pyspark.sql import SparkSession
-    where = {"spark": SparkSession.builder.config("spark.sql.session.timeZone", "UTC").getOrCreate()}
-for task in tasks:
-    ubunye.run_task(f"pipelines/{task}", lineage=True, **where)
-"""
+LOOP = Path(__file__).with_name("loop.py")
 
 
 def python(backend):
@@ -36,111 +29,105 @@ def engine(backend, command, task, *more):
     return [python(backend).with_name("ubunye"), command, *selection, *more]
 
 
-def _hashes(folder):
-    records = [json.loads(path.read_text()) for path in folder.rglob("*.json")]
-    return {r["task_path"]: [step["data_hash"] for step in r["outputs"]] for r in records}
+def engine_runs(backend, tasks):
+    return [engine(backend, "run", task, "--backend", backend, "--lineage") for task in tasks]
 
 
-def _fresh(project):
-    for folder in ("lake", "pipelines/.ubunye"):
+def hashes(folder):
+    """Of each task's inputs and outputs, in its newest record."""
+    records = [json.loads(path.read_text()) for path in folder.glob("*/*/*/*.json")]
+    records.sort(key=lambda record: record["started_at"])
+    found = {r["task_path"]: [s["data_hash"] for s in r["inputs"] + r["outputs"]] for r in records}
+    assert found and all(map(all, found.values())), "a hash is missing"
+    return found
+
+
+def fresh(project):
+    for folder in ("lake", "pipelines/.ubunye", "ubunye-out"):
         shutil.rmtree(project.root / folder, ignore_errors=True)
 
 
 @cache
-def _set_up(folder, backend):
+def _set_up(backend):
     """The first call builds the environment, and the second the JVM's class archive."""
-    project = projects.chains(folder / f"set-up-{backend}-tasks", 4)
-    timed([[*OURS, "run", "--backend", backend]] * 2, project.root)
+    with tempfile.TemporaryDirectory() as folder:
+        project = projects.chains(Path(folder), 4)
+        timed([[*OURS, "run", "--backend", backend]] * 2, project.root)
+        timed(engine_runs(backend, project.tasks[:1]), project.root)  # compiles its modules
 
 
-def running(project, backend, repeats, per_task=True):
-    """Our time, and each peer's by name."""
+def running(project, backend, repeats=REPEATS, per_task=False):
     found = []
 
-    def measure(commands):
-        _fresh(project)
+    def measure(*commands):
+        fresh(project)
         took = timed(commands, project.root, PYSPARK_PYTHON=str(python(backend)))
-        found.append(_hashes(project.root / "pipelines/.ubunye/lineage"))
+        found.append(hashes(project.root / "pipelines/.ubunye/lineage"))
         assert found[-1] == found[0] and len(found[0]) == len(project.tasks), "the hashes differ"
-        assert all(map(all, found[0].values())), "an output has no hash"
         return took
 
-    ours = [[*OURS, "run", "--backend", backend]]
-    _set_up(project.root.parent, backend)
-    peers = {}
-    if per_task:
-        commands = [
-            engine(backend, "run", task, "--backend", backend, "--lineage")
-            for task in project.tasks
-        ]
-        peers["command"] = median(lambda: measure(commands), repeats if len(commands) == 1 else 1)
-    if len(project.tasks) > 1:
-        loop = [[python(backend), "-c", LOOP, backend, *project.tasks]]
-        peers["loop"] = median(lambda: measure(loop), repeats)
-    return median(lambda: measure(ours), repeats), peers
+    _set_up(backend)
+    ours = partial(measure, [*OURS, "run", "--backend", backend])
+    command = partial(measure, *engine_runs(backend, project.tasks))
+    if len(project.tasks) == 1:
+        return in_turns({"ours": ours, "command": command}, repeats)
+    loop = partial(measure, [python(backend), LOOP, backend, *project.tasks])
+    return {
+        **({"command": command()} if per_task else {}),
+        **in_turns({"ours": ours, "loop": loop}, repeats),
+    }
 
 
-def exporting(project, repeats):
-    program = python("pandas").with_name("ubunye")
+def growing(small, large):
+    """Our own time on a tenth of the tasks stands as the peer."""
+
+    def measure(project):
+        fresh(project)
+        return timed([[*OURS, "run", "--backend", "pandas"]], project.root)
+
+    _set_up("pandas")
+    smaller = f"{len(small.tasks)} tasks"
+    return in_turns({"ours": partial(measure, large), smaller: partial(measure, small)})
+
+
+def exporting(project):
+    export = [python("pandas").with_name("ubunye"), "export", "airflow"]
     commands = [
-        [
-            program,
-            "export",
-            "airflow",
-            "-c",
-            f"pipelines/{task}/config.yaml",
-            "-o",
-            f"lake/{number}.py",
-        ]
+        [*export, "-c", f"pipelines/{task}/config.yaml", "-o", f"lake/{number}.py"]
         for number, task in enumerate(project.tasks)
     ]
-    ours = median(lambda: timed([[*OURS, "export"]], project.root), repeats)
+    ours = alone(project, "export")
     assert len(list(project.root.glob("ubunye-out/exports/airflow/*.py"))) == len(project.tasks)
-    return ours, {"command": timed(commands, project.root)}
+    return {**ours, "command": timed(commands, project.root)}
 
 
-def checking(project, backend, repeats):
+def checking(project, backend):
     """Two chains are repriced, so six tasks are affected. The peer is told which."""
     first = project.tasks[:8]
     affected = [task for task in first if "/stage/" not in task]
-
-    def run(tasks):
-        return [engine(backend, "run", task, "--backend", backend, "--lineage") for task in tasks]
 
     def reprice(expression):
         for task in affected[::3]:
             project.code(task, expression)
 
-    _fresh(project)
-    reprice(projects.PRICE)
-    timed(run(task for task in first if task not in affected), project.root)  # not counted
-    before = timed(run(affected), project.root)
+    _set_up(backend)
+    fresh(project)
+    timed(engine_runs(backend, set(first) - set(affected)), project.root)  # not counted
+    before = timed(engine_runs(backend, affected), project.root)
     reprice(projects.REPRICE)
-    after = timed(run(affected), project.root)
+    after = timed(engine_runs(backend, affected), project.root)
     gates = timed([engine(backend, "gate", task) for task in affected], project.root, allow=(1,))
-    newest = {}
-    for path in sorted(
-        project.root.glob("pipelines/.ubunye/lineage/*/*/*/*.json"), key=lambda p: p.stat().st_mtime
-    ):
-        record = json.loads(path.read_text())
-        newest[record["task_path"]] = [step["data_hash"] for step in record["outputs"]]
+    theirs = hashes(project.root / "pipelines/.ubunye/lineage")
     command = [[*OURS, "check", "--base", "main", "--backend", backend]]
     timed(command, project.root, allow=(1,))
-    ours = median(lambda: timed(command, project.root, allow=(1,)), repeats)
-    assert _hashes(project.root / "ubunye-out/records") == newest, "the hashes differ"
+    ours = in_turns({"ours": lambda: timed(command, project.root, allow=(1,))})
+    assert hashes(project.root / "ubunye-out/records") == theirs, "the hashes differ"
     reprice(projects.PRICE)
     seconds = before.seconds + after.seconds + gates.seconds
-    return ours, {"engine": after._replace(seconds=seconds)}
+    return {**ours, "engine": after._replace(seconds=seconds)}
 
 
-def alone(project, repeats, *arguments):
-    timed([[*OURS, *arguments]], project.root)
-    return median(lambda: timed([[*OURS, *arguments]], project.root), repeats), {}
-
-
-def through_the_action(project, backend):
-    """`run` under act with its cache filled: set-up, the run, and the upload of the results."""
-    script = Path(__file__).with_name("action.py")
-    command = [[sys.executable, script, project.root, backend]]
-    timed(command, project.root)
-    return timed(command, project.root), {}
+def alone(project, *arguments):
+    """A brief call, which needs more rounds for a steady median."""
+    fresh(project)
+    return in_turns({"ours": lambda: timed([[*OURS, *arguments]], project.root)}, 3 * REPEATS)
