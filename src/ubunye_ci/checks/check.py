@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ubunye_ci.checks import copies, results, rules, static, writes
+from ubunye_ci.checks.rounds import Rounds
 from ubunye_ci.checks.sandbox import Access, Side
 from ubunye_ci.checks.trial import Trial
 from ubunye_ci.checks.trials import Trials
@@ -91,11 +92,12 @@ class Check:
             compares = any(t.spec and not t.only_imports for t in trials.head.values())
             ready = aside.submit(_load_diff) if compares else None
             self._review_exports(None if trials.base_failure or not base else base.project)
-            trials.run(pool)
+            rounds = Rounds(trials, head, base, pool)
+            rounds.first()
             self._settle(trials, progress)
             if ready and not pool.cancelled:
                 ready.result()
-                self._compare(trials, pool, access)
+                self._compare(trials, rounds, pool, access)
         self._list_removed()
 
     def _plan(self, head: Side, base: Side | None, aside: ThreadPoolExecutor) -> Trials:
@@ -159,7 +161,7 @@ class Check:
             )
         self._results = {**listed, **self._results}
 
-    def _compare(self, trials: Trials, pool: Pool, access: Access) -> None:
+    def _compare(self, trials: Trials, rounds: Rounds, pool: Pool, access: Access) -> None:
         from ubunye_ci.checks import comparing
 
         impact, found, comparisons = self.impact, self.report.findings, {}
@@ -175,9 +177,7 @@ class Check:
                 base, head, access.samples or tracked, impact.edited(task)
             )
             found += _hidden_by_fixtures(base, head, impact.earlier.get(name), task)
-        again = trials.repeat(
-            pool, [name for name, each in comparisons.items() if each.differing()]
-        )
+        again = rounds.repeat([name for name, each in comparisons.items() if each.differing()])
         if pool.cancelled:
             return
         # DuckDB uses every core on a large output, and little of one on a small one.

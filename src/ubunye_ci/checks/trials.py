@@ -1,10 +1,8 @@
-"""Running the affected tasks on both sides, and again where their outputs differ."""
+"""Planning what runs on each side: the affected tasks, and all that feeds them."""
 
 from __future__ import annotations
 
 import itertools
-import math
-import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -16,7 +14,6 @@ from ubunye_ci.project import places, tasks
 from ubunye_ci.project.graph import DECLARED
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.running import spark_settings, specs
-from ubunye_ci.running.pool import Pool
 
 
 class Trials:
@@ -25,10 +22,9 @@ class Trials:
     ) -> None:
         """Affected tasks run on each side; the others run once, for both."""
         self._head, self._base = head, base
-        self._affected = {*impact.reached, *impact.removed} if impact else set()
+        self.affected = {*impact.reached, *impact.removed} if impact else set()
         renamed = impact.renamed if impact else {}
         self._numbers = itertools.count()
-        self._snapshot = head.folder / "scratch-before"
         self.head: dict[str, Trial] = {}
         self.base: dict[str, Trial] = {}
         #: Why the base as a whole cannot run.
@@ -36,17 +32,17 @@ class Trials:
         earlier: dict[str, Wiring] = {}
         if base:
             try:
-                former = (renamed.get(name, name) for name in wanted if name in self._affected)
+                former = (renamed.get(name, name) for name in wanted if name in self.affected)
                 both = [name for name in former if name in base.project.tasks]
                 earlier = self._wire(
-                    base, both, Wirer(base, self._affected.__contains__, spare=head)
+                    base, both, Wirer(base, self.affected.__contains__, spare=head)
                 )
             except Failure as failure:
                 self.base_failure = str(failure)
         shared = [
-            name for name in earlier if name not in self._affected and name in head.project.tasks
+            name for name in earlier if name not in self.affected and name in head.project.tasks
         ]
-        wirings = self._wire(head, [*wanted, *shared], Wirer(head, self._affected.__contains__))
+        wirings = self._wire(head, [*wanted, *shared], Wirer(head, self.affected.__contains__))
         self._plan(head, wirings, self.head, {})
         try:
             if base:
@@ -73,37 +69,6 @@ class Trials:
                 if place.path.is_relative_to(base.root) and place.path not in touched:
                     twin = self._head.root / Path(*place.parts).relative_to(base.root)
                     block["path"] = str(twin)
-
-    def run(self, pool: Pool) -> None:
-        shared = [trial for name, trial in self.head.items() if name not in self._affected]
-        own = [*self.base.values(), *(t for name, t in self.head.items() if name in self._affected)]
-        pool.run(shared)
-        # What the shared tasks left in their scratch folder, such as a model, feeds both sides.
-        shutil.copytree(self._head.scratch, self._snapshot, symlinks=True)
-        if self._base:
-            self._base.reset_scratch(self._snapshot)
-        pool.run(own)
-
-    def repeat(self, pool: Pool, names: Collection[str]) -> dict[Trial, Trial]:
-        """Run these tasks, and the affected ones that feed them, once more on each side."""
-        again: dict[Trial, Trial] = {}
-        for trials in (self.base, self.head):
-            needed = {t for name in names for t in (trials[name], *trials[name].ancestors())}
-            for first in (
-                t for t in trials.values() if t in needed and t.task.id in self._affected
-            ):
-                second = again[first] = Trial(
-                    first.side, first.task, first.wiring, self._folder(), first.spec
-                )
-                second.sources = {
-                    name: again.get(source, source) for name, source in first.sources.items()
-                }
-                second.needs = list(second.sources.values())
-                second.not_before = math.floor(first.ended) + 1.01  # a clock may tick in seconds
-        for side in {trial.side for trial in again}:
-            side.reset_scratch(self._snapshot)
-        pool.run(list(again.values()))
-        return again
 
     def _wire(self, side: Side, names: Iterable[str], wirer: Wirer) -> dict[str, Wiring]:
         """These tasks and all that feeds them, in an order that they can run in."""
@@ -138,14 +103,14 @@ class Trials:
         )
         for name, wiring in wirings.items():
             task = side.project.tasks[name]
-            trial = trials[name] = Trial(side, task, wiring, self._folder(), None)
+            trial = trials[name] = Trial(side, task, wiring, self.new_folder(), None)
             trial.sources = {
                 n: trials.get(n) or shared[n] for n in self._feeders(side, name, wiring)
             }
             trial.only_imports = not wiring.runnable or any(
                 s.only_imports for s in trial.sources.values()
             )
-            trial.is_shared = name not in self._affected
+            trial.is_shared = name not in self.affected
             if tasks.schema_problems(task):
                 trial.only_imports = False
             elif not trial.only_imports:
@@ -157,5 +122,5 @@ class Trials:
             elif side is self._head:
                 trial.spec = side.import_spec(task)
 
-    def _folder(self) -> Path:
+    def new_folder(self) -> Path:
         return self._head.folder.parent / "data" / str(next(self._numbers))
