@@ -71,10 +71,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def serve(self):
         forge = self.server.forge
-        if (
-            self.headers["PRIVATE-TOKEN"] != TOKEN
-            and self.headers["Authorization"] != f"Bearer {TOKEN}"
-        ):
+        given = (self.headers[name] for name in ("PRIVATE-TOKEN", "JOB-TOKEN", "Authorization"))
+        if not {TOKEN, f"Bearer {TOKEN}"}.intersection(given):
             return 401, {}
         if self.route in forge.documents:
             return 200, forge.documents[self.route]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from functools import cache
 
 from ubunye_ci import platforms
 from ubunye_ci.files import digest_of
@@ -29,6 +30,13 @@ def current() -> tuple[str | None, int | None]:
     """A key that all retries of this run share, and this attempt's number. None on a laptop."""
     found = position()
     return (digest_of([found.platform, found.run]), found.number) if found else (None, None)
+
+
+@cache
+def asked_number() -> int | None:
+    """For a CI whose variables do not number its attempts. It costs a request."""
+    found = position()
+    return platforms.enter().look_up_attempt() if found and found.is_ci and _entered() else None
 
 
 def position() -> Position | None:
@@ -106,5 +114,8 @@ def _ci() -> Position | None:
 
 def _facts() -> Facts:
     """Only the entered platform has counted the job's uses, but a library call must not enter."""
-    entered = platforms.enter.cache_info().currsize
-    return platforms.enter().facts if entered else platforms.read_facts()
+    return platforms.enter().facts if _entered() else platforms.read_facts()
+
+
+def _entered() -> bool:
+    return bool(platforms.enter.cache_info().currsize)

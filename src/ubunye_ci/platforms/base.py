@@ -100,6 +100,10 @@ class Platform:
         """When the run's first attempt was created (ISO 8601), or None if that is unknown."""
         return None
 
+    def look_up_attempt(self) -> int | None:
+        """This attempt's number, where only the CI's API knows it."""
+        return None
+
     def default_out(self) -> Path:
         """The result folder when none is named. Each use in CI has its own."""
         return Path("ubunye-out")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ubunye_ci.engine.job import Job, Outcome
+from ubunye_ci.evidence import attempt_key
 from ubunye_ci.records.ledger import UNKNOWN
 from ubunye_ci.report.model import Finding
 from ubunye_ci.running import guard, standing
@@ -32,6 +33,9 @@ class Guarding:
     def arm(self, job: Job, about: dict[str, Any], attempt: int | None, *, in_worker: bool) -> None:
         batch, store = self._batch, self._store
         folders = {name: batch.folder(name) for name in batch.appends}
+        outside = [name for name in batch.appends if not batch.in_workspace(name)]
+        if outside and not (attempt or self._lasting):
+            attempt = attempt_key.asked_number()
         terms = guard.Terms(
             batch=self._key,
             family=batch.family,
@@ -46,7 +50,7 @@ class Guarding:
             about=about,
             destinations=batch.destinations,
             appends={name: str(folder) if folder else None for name, folder in folders.items()},
-            outside_workspace=[name for name in batch.appends if not batch.in_workspace(name)],
+            outside_workspace=outside,
             replaceable=batch.replaceable,
             own_inputs=batch.own_inputs,
         )

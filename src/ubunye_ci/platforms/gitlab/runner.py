@@ -6,6 +6,8 @@ import os
 import shutil
 import subprocess
 import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -18,6 +20,7 @@ from ubunye_ci.platforms.text import one_line, plain
 from ubunye_ci.platforms.variables import Variables
 
 if TYPE_CHECKING:
+    from ubunye_ci.platforms.api import Api
     from ubunye_ci.platforms.comments import Thread
     from ubunye_ci.report.model import Report
 
@@ -68,16 +71,40 @@ class GitLab(Hosted):
         return self.facts.run_url
 
     def thread(self, number: int) -> Thread:
-        from ubunye_ci.platforms.api import Api
         from ubunye_ci.platforms.gitlab.notes import Notes
 
-        env = self.env
-        token, url = self.token or env.text("GITLAB_TOKEN"), env.text("CI_API_V4_URL")
+        project = self.env.text("CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID") or ""
+        return Notes(self._api("PRIVATE-TOKEN", self._access_token), project, number)
+
+    @property
+    def _access_token(self) -> str | None:
+        return self.token or self.env.text("GITLAB_TOKEN")
+
+    def _api(self, header: str, token: str | None) -> Api:
+        from ubunye_ci.platforms.api import Api
+
+        url = self.env.text("CI_API_V4_URL")
         # An input that names a variable which is not defined may arrive as that name.
         if not token or token.startswith("$") or not url:
             raise Failure(f"there is no token. {_REMEDY}")
-        api = Api(url, {"PRIVATE-TOKEN": token}, _REMEDY, env.text("CI_SERVER_TLS_CA_FILE"))
-        return Notes(api, env.text("CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID") or "", number)
+        return Api(url, {header: token}, _REMEDY, self.env.text("CI_SERVER_TLS_CA_FILE"))
+
+    def look_up_attempt(self) -> int | None:
+        """A retry is a new job of the same name. Older servers list jobs to access tokens only."""
+        from ubunye_ci.platforms.api import patiently
+
+        env, facts = self.env, self.facts
+        path = f"projects/{env.text('CI_PROJECT_ID')}/pipelines/{facts.job_run_id}/jobs"
+
+        def count(api: Api) -> int:
+            jobs = api.pages(path, include_retried="true")
+            return sum(job["name"] == facts.task_key for job in jobs)
+
+        tokens = {"JOB-TOKEN": env.text("CI_JOB_TOKEN"), "PRIVATE-TOKEN": self._access_token}
+        for header, token in tokens.items():
+            with suppress(Failure):
+                return patiently(partial(count, self._api(header, token))) or None
+        return None
 
     def git_environment(self) -> dict[str, str]:
         server, token = self.env.text("CI_SERVER_URL"), self.env.text("CI_JOB_TOKEN")
