@@ -242,3 +242,14 @@ def test_misspelt_names_in_the_settings_are_pointed_out(chain, check):
     chain.task("u/p/apart", body="pass")
     hints = [f["message"].rpartition(" ")[2] for f in check().report["findings"]]
     assert sorted(hints) == ["'model'?", "'order_id'?", "'result'?"]
+
+
+def test_a_module_that_becomes_a_package_passes_as_the_release_that_export_makes(repo, check):
+    repo.write("rates.py", "RATE = 2")
+    repo.task("u/p/t", header="from rates import RATE", body="frame['rate'] = RATE")
+    repo.commit()
+    (repo.root / "rates").mkdir()
+    repo.git("mv", "rates.py", "rates/__init__.py")
+    result = check()
+    assert (result.code, result.statuses) == (0, {"u/p/t": "passed"}), result.text
+    assert result.report["release_id"] == repo.ci("export", "airflow").report["release_id"]

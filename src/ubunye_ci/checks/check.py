@@ -60,7 +60,8 @@ class Check:
                     self._use_sandbox(Path(folder).resolve())
             else:
                 report.findings += review.review(None, project, ()).findings
-            report.release_id = release.build(project, self._packs).release_id
+            packs = Packs(project) if self._packs.gone else self._packs
+            report.release_id = release.build(project, packs).release_id
         finally:
             report.tasks = list(self._results.values())
             report.findings = rules.apply_severities(project, report.findings)

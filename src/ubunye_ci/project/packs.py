@@ -40,7 +40,9 @@ class Packs:
         self._root = str(project.root)
         #: Links to folders outside the repository. What they hold is no part of it.
         self.outside_links: list[str] = []
-        self._known = {*_source_files(project, self.outside_links), *also}
+        present = set(_source_files(project, self.outside_links))
+        self.gone = set(also) - present
+        self._known = present | self.gone
         self._sorted = sorted(self._known)
         self._sources: dict[str, imports.Source] = {}
         self._packs: dict[str, list[str]] = {}
