@@ -157,7 +157,8 @@ def test_shards_cover_each_task_once_and_keep_chains_together(repo):
     project = load(repo)
     sets = selection.groups(project, list(project.tasks))
     for count in (1, 2, 3, 7):
-        parts = [selection.shard(sets, index, count) for index in range(1, count + 1)]
+        parts = selection.shards(sets, count)
+        parts += [set()] * (count - len(parts))
         assert sorted(name for part in parts for name in part) == sorted(project.tasks)
         assert all(len(part) == 2 * len({name[:2] for name in part}) for part in parts)
         assert max(map(len, parts)) - min(map(len, parts)) <= 2

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from runners import azure, gitlab, tools
+from runners import act, azure, gitlab, tools
 from runners.azure_templates import expand
 from runners.forge import Forge
 from support.tools import ROOT
@@ -134,6 +134,26 @@ def test_gitlabs_parallel_jobs_shard_by_themselves_and_merge(tmp_path, three_tas
     assert outcome.code == 0, outcome.log
     assert sorted(len(outcome.statuses(f"ubunye-run: [{leg}/2]")) for leg in (1, 2)) == [1, 2]
     assert outcome.statuses("ubunye-merge") == {f"shop/raw/{name}": "passed" for name in "abc"}
+
+
+@pytest.mark.slow
+def test_githubs_dynamic_matrix_checks_each_task_once_and_posts_one_comment(
+    tmp_path, repo, three_tasks
+):
+    base = repo.git("rev-parse", "HEAD")
+    for name in "ab":
+        repo.task(f"shop/raw/{name}", body="frame['new'] = 1", VERSION="1.1.0")
+    sides = {"base": {"ref": "main", "sha": base}, "head": {"ref": "more", "sha": repo.commit()}}
+    workflow = starter("github", "sharded-check").replace("fail-fast: false", "max-parallel: 1")
+    workflow = re.sub(r"(?m)^( +)(command|shard): ", r"\1cache: false\n\1\2: ", workflow)
+    with Forge() as forge:
+        payload = {"number": 7, "pull_request": {"number": 7, **sides}}
+        outcome = act.run(tmp_path / "act", three_tasks, workflow, forge, "pull_request", payload)
+    assert outcome.code == 0, outcome.log
+    legs = [name for name in outcome.artifacts if name.startswith("ubunye-check-")]
+    assert sorted(list(outcome.statuses(leg)) for leg in legs) == [["shop/raw/a"], ["shop/raw/b"]]
+    (comment,) = forge.ours
+    assert "checked 2 of 2 tasks" in comment
 
 
 @pytest.mark.slow

@@ -51,6 +51,7 @@ def command(
             )
         choice = choosing.choose(call, options)
         call.redactor.add(filter(None, map(choice.project.request.environment.get, secrets)))
+        call.mark_unfinished()
         Check(
             choice.project,
             choice.selected,

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from ubunye_ci.cli.options import Options
 from ubunye_ci.cli.session import Session
+from ubunye_ci.engine.redaction import looks_secret, secrets_in
 from ubunye_ci.errors import Failure, UsageError
+from ubunye_ci.files import digest_of
 from ubunye_ci.identity import job_settings
 from ubunye_ci.installer import requirements
 from ubunye_ci.project import changes, dates, loading, selection, typos
@@ -19,6 +21,7 @@ from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.selection import Selected, Selector
 from ubunye_ci.project.tasks import Request
+from ubunye_ci.report.model import VARIABLE, Call
 
 _RESERVED = {
     "env": "an environment variable",
@@ -42,7 +45,10 @@ class Choice:
 
 def choose(session: Session, options: Options, *, backfill: bool = False) -> Choice:
     """Load and select. Only with `backfill` may dt be a range."""
-    session.report.scope = options.scope
+    report, facts = session.report, session.platform.facts
+    report.scope, report.call = options.scope, Call(leg=facts.leg)
+    if shard := options.shard or facts.shard:
+        report.shard = "{}/{}".format(*shard)
     session.inputs += map(Path, (*options.dirs, *options.configs))
     request, days = _request(session, options)
     if len(days) > 1 and not backfill:
@@ -65,11 +71,11 @@ def choose(session: Session, options: Options, *, backfill: bool = False) -> Cho
         kept = {name: reached[name] for name in names if name in reached}
         chosen = {**chosen, **kept} if options.everything else kept
     order = project.graph.order(chosen)
-    sets = selection.groups(project, order)
-    if shard := options.shard or session.platform.facts.shard:
-        session.report.shard = "{}/{}".format(*shard)
-        part = selection.shard(sets, *shard)
-        order = [name for name in order if name in part]
+    sets = selection.groups(project, order, blocking=bool(shard) and report.command == "run")
+    if shard:
+        index, parts = shard[0] - 1, selection.shards(sets, shard[1])
+        report.call.split = digest_of([report.base_commit, list(map(sorted, parts))])
+        order = [name for name in order if index < len(parts) and name in parts[index]]
     session.platform.offer_tasks(order, len(sets))
     removed = [name for name in names if name not in project.tasks and (not shard or shard[0] == 1)]
     return Choice(project, [chosen[name] for name in order], days, removed, impact)
@@ -124,8 +130,21 @@ def _request(session: Session, options: Options) -> tuple[Request, list[str]]:
     variables = _variables(options)
     session.redactor.learn(variables)
     given = job_settings({"dt": variables.pop("dt", None), "mode": options.mode})
+    implied, call = session.platform.facts.deploy_target, session.report.call
+    assert call
+    conditions = {
+        "deploy target": (options.deploy_target or implied or "").lower(),
+        "mode": given.mode.lower() if given.source.get("mode") else "",
+        "backend": (options.backend or "").lower(),
+    } | {
+        f"{VARIABLE} {name}": digest_of(value)[-12:]
+        for name, value in sorted(variables.items())
+        if not secrets_in({name: value}) and not looks_secret(name)
+    }
+    call.conditions = {name: value for name, value in conditions.items() if value}
     today = lambda: _today(session)  # noqa: E731
     days = dates.expand(given.dt, today, own_format="dtf" in variables) if given.dt else []
+    call.dates = days
     folders = [Path(folder).expanduser().resolve() for folder in options.dirs]
     for config in map(Path, map(os.path.abspath, options.configs)):
         if not config.exists():
@@ -136,7 +155,6 @@ def _request(session: Session, options: Options) -> tuple[Request, list[str]]:
         if len(task.parts) < 4:
             raise UsageError(f"{config} is not in a folder DIR/USECASE/PACKAGE/TASK.")
         folders.append(task.parents[2].resolve())
-    implied = session.platform.facts.deploy_target
     request = Request(
         workdir=workdir,
         environment=dict(os.environ),

@@ -18,15 +18,23 @@ if TYPE_CHECKING:
 @flags.out
 def command(folders: tuple[str, ...], out: str | None) -> int:
     """Join the result folders at or below FOLDERS into one, with each task's latest attempt."""
-    from ubunye_ci.cli import session
-    from ubunye_ci.report import merging
+    from ubunye_ci.cli import result_folder, session
+    from ubunye_ci.exports import joining
+    from ubunye_ci.report import merging, parts
 
     def work(call: Session) -> None:
         assert call.wanted_out
-        parts = merging.find(map(Path, folders), call.wanted_out.resolve())
-        call.inputs += [part.folder for part in parts]
-        call.report = merging.merge(parts)
-        call.comment = call.report.command == "check"
-        call.report.findings += merging.copy_files(parts, call.out)
+        given, wanted = list(map(Path, folders)), call.wanted_out.resolve()
+        if parts.is_one(wanted, given):
+            call.inputs.append(wanted)
+            result_folder.require_apart(wanted, call.inputs)
+        found = parts.find(given, wanted)
+        call.inputs += [part.folder for part in found]
+        call.report = report = merging.merge(found)
+        call.comment = report.command == "check"
+        report.findings += [finding for part in found for finding in parts.damage(part)]
+        report.findings += parts.copy_files(found, call.out, joining.NAMES)
+        if report.command == "export":
+            joining.join(merging.newest(found), call.out / "exports")
 
     return session.conduct("merge", work, out=out, inputs=folders)

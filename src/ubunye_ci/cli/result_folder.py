@@ -13,12 +13,7 @@ from ubunye_ci.project.discovery import RESULT_MARK
 def prepare(folder: Path, inputs: Iterable[Path]) -> Path:
     """Empty or make the folder. Only one that we made is emptied, and never with inputs in it."""
     folder = folder.resolve()
-    for path in inputs:
-        if path.resolve().is_relative_to(folder):
-            raise UsageError(
-                f"The result folder {folder} is emptied by every call, but it holds {path}, "
-                "which this call uses. Name another folder with --out."
-            )
+    require_apart(folder, inputs)
     try:
         entries = list(folder.iterdir()) if folder.exists() else []
         if entries and not (folder / RESULT_MARK).exists():
@@ -39,3 +34,12 @@ def prepare(folder: Path, inputs: Iterable[Path]) -> Path:
             f"The result folder {folder} cannot be written: {error.strerror}. Name another with --out."
         ) from error
     return folder
+
+
+def require_apart(folder: Path, inputs: Iterable[Path]) -> None:
+    for path in inputs:
+        if path.resolve().is_relative_to(folder):
+            raise UsageError(
+                f"The result folder {folder} is emptied by every call, but it holds {path}, "
+                "which this call uses. Name another folder with --out."
+            )

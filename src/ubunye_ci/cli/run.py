@@ -58,6 +58,7 @@ def command(
 
     def work(call: Session) -> None:
         choice = choosing.choose(call, options, backfill=True)
+        call.mark_unfinished()
         given = job_settings(
             {"run_records": run_records, "run_records_fallback": run_records_fallback}
         )

@@ -17,8 +17,8 @@ from ubunye_ci.cli import result_folder
 from ubunye_ci.engine.redaction import Redactor
 from ubunye_ci.errors import Failure
 from ubunye_ci.platforms.base import Platform
-from ubunye_ci.report.model import Finding, Report, Severity
-from ubunye_ci.report.render import write_report
+from ubunye_ci.report.model import UNFINISHED, Finding, Report, Severity
+from ubunye_ci.report.render import write_json, write_report
 from ubunye_ci.report.wording import tally
 
 # Other files and programs depend on these, and users' secrets are never put in them.
@@ -37,6 +37,7 @@ _UNMASKED = frozenset(
         for key in ("id", "path", "status", "why", "upstream", "record", "log", "exports")
     }
     | {"tasks.outputs.state", "tasks.outputs.data_hash", "tasks.correlation_id", "release_id"}
+    | {"shard", "call.split", "call.dates"}
 )
 
 
@@ -60,6 +61,13 @@ class Session:
             assert self.wanted_out
             self._out = result_folder.prepare(self.wanted_out, self.inputs)
         return self._out
+
+    def mark_unfinished(self) -> None:
+        """Leave what `merge` is to report if the call is killed from here on."""
+        message = "The call was killed before it finished, or is still running. Run it again."
+        report = self.masked_report()
+        report.findings.append(Finding(rule="cancelled", severity="error", message=message))
+        write_json(report, self.out / UNFINISHED)
 
     def say(self, text: str) -> None:
         self.platform.line(self.redactor.text(text))

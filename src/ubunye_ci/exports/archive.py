@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ubunye_ci.evidence.release import Release
 from ubunye_ci.exports import source
@@ -74,11 +74,16 @@ def _names(export: Export, release: Release) -> list[str]:
 
 
 def build(export: Export, release: Release) -> bytes:
+    root = export.project.root
+    return pack({name: (root / name).read_bytes() for name in _names(export, release)})
+
+
+def pack(files: Mapping[str, bytes]) -> bytes:
     content = io.BytesIO()
     # Stored, with a fixed date and system: compressors and clocks differ between machines.
     with zipfile.ZipFile(content, "w") as archive:
-        for name in _names(export, release):
+        for name in sorted(files):
             entry = zipfile.ZipInfo(name)
             entry.create_system, entry.external_attr = 3, 0o100644 << 16
-            archive.writestr(entry, (export.project.root / name).read_bytes())
+            archive.writestr(entry, files[name])
     return content.getvalue()

@@ -76,8 +76,11 @@ class Selected:
         )
 
 
-def groups(project: Project, names: Collection[str]) -> list[list[str]]:
-    """The tasks in sets that share no data: each can run on a machine of its own."""
+def groups(project: Project, names: Collection[str], *, blocking: bool = False) -> list[list[str]]:
+    """The tasks in sets that share no data: each can run on a machine of its own.
+
+    With `blocking`, a task that cannot run stays with the possible readers that it must block.
+    """
     leader = {name: name for name in names}
 
     def find(name: str) -> str:
@@ -87,7 +90,11 @@ def groups(project: Project, names: Collection[str]) -> list[list[str]]:
         return name
 
     for name, feeders in project.graph.among(names).items():
-        for other in (*feeders, *project.graph.rivals(name)):
+        task = project.tasks[name]
+        held = (
+            project.graph.might_read(task) if blocking and (task.problems or task.missing) else []
+        )
+        for other in (*feeders, *project.graph.rivals(name), *held):
             if other in leader:
                 leader[find(other)] = find(name)
     found: dict[str, list[str]] = {}
@@ -96,9 +103,9 @@ def groups(project: Project, names: Collection[str]) -> list[list[str]]:
     return list(found.values())
 
 
-def shard(sets: list[list[str]], index: int, count: int) -> set[str]:
-    """Part `index` (from 1) of `count`: the largest sets first, each to the lightest part."""
+def shards(sets: list[list[str]], count: int) -> list[set[str]]:
+    """Those of `count` parts that get work: the largest sets first, each to the lightest part."""
     parts: list[set[str]] = [set() for _ in range(min(count, len(sets)))]
     for members in sorted(sets, key=len, reverse=True):
         min(parts, key=len).update(members)
-    return parts[index - 1] if index <= len(parts) else set()
+    return parts

@@ -11,6 +11,10 @@ from ubunye_ci.report.diffs import DataDiff
 Severity = Literal["error", "warning", "note"]
 TaskStatus = Literal["passed", "failed", "blocked", "skipped", "unchecked", "removed"]
 Why = Literal["requested", "changed", "downstream", "upstream"]
+#: Begins the name of a condition whose value is only a digest.
+VARIABLE = "the variable"
+#: Lies in a result folder, in place of report.json, until the call ends.
+UNFINISHED = "unfinished.json"
 
 
 class Finding(BaseModel):
@@ -58,6 +62,20 @@ class TaskResult(BaseModel):
     diffs: list[DataDiff] = []
 
 
+class Call(BaseModel):
+    """What `merge` needs to tell shards and attempts of one call from those of another."""
+
+    conditions: dict[str, str] = Field(
+        default={},
+        description="The mode, deploy target and backend given, and a digest of each variable.",
+    )
+    dates: list[str] = []
+    leg: str | None = Field(default=None, description="Its place in the CI's matrix.")
+    split: str | None = Field(
+        default=None, description="A digest of the base commit and of every shard's tasks."
+    )
+
+
 class Report(BaseModel):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
@@ -75,6 +93,7 @@ class Report(BaseModel):
     shard: str | None = Field(
         default=None, description="I/N, when only a part of the selection was taken."
     )
+    call: Call | None = Field(default=None, description="Not set in a merged report.")
     base_commit: str | None = None
     head_commit: str | None = Field(default=None, description="The pull request's own last commit.")
     release_id: str | None = None

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
+from itertools import islice
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 # Control characters, those that reorder or break lines unseen, and those that XML forbids.
@@ -39,6 +41,12 @@ def first_line(text: str, limit: int = 300) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Collection[str], most: int) -> str:
+    """The first few, and how many more."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(islice(items, most)) + more
 
 
 def duration(seconds: float | None) -> str:

@@ -74,7 +74,14 @@ class ClassArchive:
                 f"-XX:SharedClassListFile={listed}",
                 f"-XX:SharedArchiveFile={folder / _ARCHIVE}",
             ]
-            command = [str(self._java), "-Xshare:dump", *files, "-cp", class_path]
+            command = [
+                str(self._java),
+                "-Xshare:dump",
+                "-XX:+UseSerialGC",
+                *files,
+                "-cp",
+                class_path,
+            ]
             subprocess.run(
                 command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
             )
