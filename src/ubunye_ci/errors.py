@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+CANCELLED = "The call was cancelled before it finished."
+
 
 class Failure(Exception):
     """The work could not be done. The message gives the cause and the remedy."""

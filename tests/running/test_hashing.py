@@ -93,6 +93,16 @@ def test_on_pandas(repo):
     assert compare(repo, "pandas") == {"plain"}
 
 
+def test_a_failed_tasks_record_says_what_it_read(repo):
+    repo.task("u/p/good")
+    repo.task("u/p/bad", body="1 / 0")
+    result = repo.ci("run")
+    (read, written), (expected, _) = (
+        engine.hashes(result.record(f"u/p/{name}")) for name in ("bad", "good")
+    )
+    assert (read, written) == (expected, ("result", None))
+
+
 @pytest.mark.slow
 def test_on_spark(repo):
     program("java")

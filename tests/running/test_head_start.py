@@ -52,6 +52,7 @@ def test_a_wrong_call_leaves_no_worker_and_is_reported_as_ever(repo, workers):
     repo.task("u/p/t")
     result, started = workers("-t", "missing")
     assert (result.code, len(started)) == (2, 1)
-    repo.write("ubunye-ci.yaml", "backend: [")
-    result, _ = workers()
-    assert (result.code, result.rules) == (2, ["wrong-call"])
+    for broken in ("backend: [", "environment: {A=B: x}", 'environment: {A: "\\0"}'):
+        repo.write("ubunye-ci.yaml", broken)
+        result, _ = workers()
+        assert (result.code, result.rules) == (2, ["wrong-call"])

@@ -110,17 +110,17 @@ def look(_):
     import os, numpy, shared
     shared.calls.append(1)
     return f"{len(shared.calls)} {numpy.random.rand()} {os.getpid()}"
-frame = frame.limit(1).select(F.udf(look)("region").alias("seen"))
+frame = frame.select(F.udf(look)("region").alias("seen"))
 """
 PYTHONS = """
 import subprocess, time
 def below(parent):
-    listed = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid="], text=True).splitlines()
-    children = [pid for pid, ppid in map(str.split, listed) if ppid == parent]
-    return len(children) + sum(map(below, children))
+    listed = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,stat=,args="], text=True)
+    children = [line for line in listed.splitlines() if line.split()[1] == parent]
+    return children + [line for child in children for line in below(child.split()[0])]
 time.sleep(1)
 java = spark.sparkContext._jvm.java.lang.ProcessHandle.current().pid()
-frame = frame.select(F.lit(below(str(java))).alias("left"))
+frame = frame.select(F.lit("|".join(below(str(java)))).alias("left"))
 """
 
 
@@ -135,9 +135,10 @@ def test_the_processes_of_a_tasks_udfs_end_with_it(repo, conf, left):
     repo.task("u/p/d", header=HEADER, body=PYTHONS)
     result = repo.ci("run", "--jobs", "1")
     assert result.code == 0, result.text
-    seen = [repo.rows(f"lake/{name}")[0]["seen"].split() for name in "abc"]
+    seen = [min(row["seen"] for row in repo.rows(f"lake/{name}")).split() for name in "abc"]
     assert [len(set(column)) for column in zip(*seen, strict=True)] == [1, 3, 3]
-    assert repo.rows("lake/d")[0]["left"] == left
+    processes = repo.rows("lake/d")[0]["left"]
+    assert processes.count("python") == left, processes
 
 
 def test_a_task_that_spoils_or_kills_the_jvm_harms_no_other(repo):
@@ -155,6 +156,16 @@ def test_a_task_that_spoils_or_kills_the_jvm_harms_no_other(repo):
     result = repo.ci("run", "--jobs", "1")
     assert list(result.statuses.values()) == ["passed", "failed", "passed"]
     assert "AssertionError" not in result.text
+
+
+def test_a_timeout_stops_a_spark_job_with_no_noise(repo):
+    repo.settings(backend="spark", timeout="20s")
+    repo.task(
+        "u/p/a", header=HEADER, body="frame = spark.range(10**13).selectExpr('max(hash(id))')"
+    )
+    result = repo.ci("run")
+    assert (result.rules, result.record("u/p/a")["backend"]) == (["timeout"], "spark")
+    assert "py4j" not in result.text
 
 
 def test_hashes_are_the_engines_even_where_row_order_matters(repo):
@@ -241,11 +252,17 @@ def spark_class(folder, *arguments, port=None):
         server.wait()
 
 
-def test_a_standalone_cluster_gets_each_tasks_helper(repo, tmp_path):
+@pytest.mark.parametrize("cores", [None, "1"])
+def test_a_standalone_cluster_gets_each_tasks_helper_and_no_jvm_starves(repo, tmp_path, cores):
     port, deploy = free_port(), "org.apache.spark.deploy"
     master, local = f"spark://127.0.0.1:{port}", ["--host", "127.0.0.1", "--webui-port", "0"]
     with_helpers(repo)
-    repo.settings(backend="spark", timeout="5m", spark={"master": master})
+    # Each of these needs a JVM of its own, and the cluster has a core for only one.
+    repo.task("u/p/apart", reads=f"{repo.root}/data/orders.csv", writes=f"{repo.root}/lake/apart")
+    own = {"tasks": {"apart": {"environment": {"OWN": "yes"}}}}
+    spark = {"master": master, "conf": {"spark.cores.max": cores}} if cores else {}
+    repo.settings(backend="spark", timeout="3m", spark=spark, **own)
+    repo.write("conf/spark-defaults.conf", "" if cores else f"spark.master  {master}")
     with (
         spark_class(
             tmp_path / "master", f"{deploy}.master.Master", *local, "--port", str(port), port=port
@@ -261,7 +278,7 @@ def test_a_standalone_cluster_gets_each_tasks_helper(repo, tmp_path):
             master,
         ),
     ):
-        result = repo.ci("run", "--jobs", "1")
+        result = repo.ci("run", "--jobs", "1", env={"SPARK_CONF_DIR": f"{repo.root}/conf"})
     assert result.code == 0, result.text
     assert labels(repo) == ["one-north", "two-north"]
     assert len(list((tmp_path / "work").glob("app-*/*/code-*.zip"))) == 2

@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from ubunye_ci import __version__
-from ubunye_ci.errors import Failure, did_you_mean
+from ubunye_ci.errors import CANCELLED, Failure, did_you_mean
 
 COMMANDS = {
     "run": "Run tasks in dependency order and record each attempt.",
@@ -62,6 +62,7 @@ def invoke(arguments: Sequence[str]) -> int:
         print(f"error: {failure}", file=sys.stderr)
         return failure.exit_code
     except click.Abort:
+        print(f"error: {CANCELLED}", file=sys.stderr)
         return 1
 
 

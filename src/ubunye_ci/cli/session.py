@@ -15,7 +15,7 @@ from pathlib import Path
 from ubunye_ci import identity, platforms
 from ubunye_ci.cli import result_folder
 from ubunye_ci.engine.redaction import Redactor
-from ubunye_ci.errors import Failure
+from ubunye_ci.errors import CANCELLED, Failure
 from ubunye_ci.platforms.base import Platform
 from ubunye_ci.report.model import UNFINISHED, Finding, Report, Severity
 from ubunye_ci.report.render import write_json, write_report
@@ -126,7 +126,7 @@ def _attempt(session: Session, work: Callable[[Session], None]) -> int:
         work(session)
         return 0
     except KeyboardInterrupt:
-        failure, rule = Failure("The call was cancelled before it finished."), "cancelled"
+        failure, rule = Failure(CANCELLED), "cancelled"
     except Failure as error:
         failure, rule = error, "wrong-call" if error.exit_code == 2 else "not-done"
     except OSError as error:

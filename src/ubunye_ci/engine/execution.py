@@ -8,7 +8,7 @@ import pkgutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -145,13 +145,22 @@ class Execution:
 
     @contextmanager
     def task(self, _context: Any, config: dict[str, Any], state: dict[str, Any]) -> Iterator[None]:
+        def measure(side: str, files: Any) -> None:
+            # A partition's reader gives only some of the rows in its files.
+            exact = None if side == "inputs" and self.job.partitions else files
+            with self.order_free():
+                self.record[side] = hashing.measure(side, config, state, exact)
+
         try:
             yield
-            # A partition's reader gives only some of the rows in its files.
-            read = None if self.job.partitions else state.get("source_versions")
-            with self.order_free():
-                for side, files in (("inputs", read), ("outputs", self._written)):
-                    self.record[side] = hashing.measure(side, config, state, files)
+        except Exception as error:
+            if not faults.cuts_short(error):
+                with suppress(Exception):  # the task's own error is the one to report
+                    measure("inputs", state.get("source_versions"))
+            raise
+        else:
+            measure("inputs", state.get("source_versions"))
+            measure("outputs", self._written)
         finally:
             for key in ("timings", "expectations", "llm_calls", "llm_budget"):
                 self.record[key] = state.get(key) or self.record[key]

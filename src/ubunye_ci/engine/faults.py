@@ -66,12 +66,23 @@ def explain(error: BaseException, keys: list[Any]) -> list[Fault]:
     return [Fault("task-failed", text, file, line, keys)]
 
 
+def cuts_short(error: BaseException | None) -> bool:
+    """Whether the process was told to stop or ran out of memory, however that was wrapped."""
+    seen = set()
+    while error and id(error) not in seen:
+        if isinstance(error, KeyboardInterrupt | MemoryError):
+            return True
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return False
+
+
 def print_trace(error: BaseException) -> None:
     """Print the traceback from the user's first frame on; the engine's frames are no help."""
     trace = error.__traceback__
     while trace and not is_users(trace.tb_frame.f_code.co_filename):
         trace = trace.tb_next
-    if trace or not isinstance(error, UbunyeError | InvalidConfig):
+    if trace or not isinstance(error, UbunyeError | InvalidConfig | KeyboardInterrupt):
         traceback.print_exception(
             type(error), error, trace or error.__traceback__, limit=40, file=sys.__stderr__
         )

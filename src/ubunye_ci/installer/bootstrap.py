@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ubunye_ci.errors import Failure
+from ubunye_ci.errors import CANCELLED, Failure
 from ubunye_ci.installer import environments
 
 
@@ -16,6 +16,8 @@ def main() -> NoReturn:
         environment = environments.ensure([environments.lock_file("base")])
     except Failure as failure:
         sys.exit(f"error: {failure}")
+    except KeyboardInterrupt:
+        sys.exit(f"error: {CANCELLED}")
     python, *start = environments.command(environments.python_of(environment), "ubunye_ci")
     # -I keeps the caller's PYTHONPATH and user packages out of the command; tasks still get them.
     become([python, "-I", "-X", "utf8", *start, *sys.argv[1:]])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
 from ubunye_ci.errors import did_you_mean
@@ -22,6 +22,17 @@ def _without_nulls(value: object) -> object:
     return {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
 
 
+def _fit_for_a_process(variables: dict[str, str]) -> dict[str, str]:
+    for name, value in variables.items():
+        if not name or "=" in name or "\0" in name + value:
+            # Only the name's start is repeated, since the rest may be a secret.
+            raise ValueError(
+                f"'{name.partition('=')[0]}' cannot be an environment variable. "
+                "Write NAME: VALUE, with no = in the name and no NUL in either"
+            )
+    return variables
+
+
 #: A list that may be written as one value.
 Names = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
 #: Names with text values, which YAML users also write as numbers and booleans.
@@ -29,6 +40,7 @@ Values = Annotated[
     dict[str, str],
     BeforeValidator(_without_nulls, json_schema_input_type=dict[str, str | float | bool | None]),
 ]
+Environment = Annotated[Values, AfterValidator(_fit_for_a_process)]
 #: Marks a fixed word that may be typed in any letter case.
 AnyCase = BeforeValidator(_lower)
 

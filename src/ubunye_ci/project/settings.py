@@ -14,7 +14,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from ubunye_ci.errors import Failure, UsageError, did_you_mean
 from ubunye_ci.project import yaml_file
 from ubunye_ci.project.export_settings import ExportSettings
-from ubunye_ci.project.section import AnyCase, Names, Section, Values
+from ubunye_ci.project.section import AnyCase, Environment, Names, Section, Values
 
 NAME = "ubunye-ci.yaml"
 DEFAULT_MODE, DEFAULT_BACKEND = "DEV", "spark"
@@ -63,7 +63,7 @@ class TaskSettings(Section):
     backend: Annotated[str, AnyCase] | None = Field(default=None, description="spark or pandas.")
     mode: str | None = Field(default=None, description="The profile to run. Default: DEV.")
     variables: Values = Field(default={}, description="Template variables, as from --var.")
-    environment: Values = Field(
+    environment: Environment = Field(
         default={}, description="Environment variables, where not already set."
     )
     requirements: Names = Field(default=[], description="Requirement files or specifiers.")
@@ -111,7 +111,7 @@ class Sandbox(Section):
     variables: Values = Field(
         default={}, description="Template variables; {{ scratch }} is the side's folder."
     )
-    environment: Values = Field(
+    environment: Environment = Field(
         default={}, description="Environment variables; they may use {{ scratch }}."
     )
     live_inputs: bool = Field(

@@ -24,6 +24,7 @@ _INTERRUPT_SECONDS = 4
 _EXIT_SECONDS = 60
 _START_SECONDS = 1800
 _EXTRA_WORKER_SECONDS = 0.9
+_CLUSTER_SECONDS = 20
 # A second JVM costs as much as several small tasks, so it waits for one that is not small.
 # By whether the JVM has run a task before: the first is slow whatever its size.
 _SECOND_JVM_SECONDS = {False: 30, True: 10}
@@ -81,13 +82,14 @@ class Pool:
             if self.cancelled:
                 agenda.cancel()
             self._dispatch()
+            self._free_clusters()
             if agenda.left:
                 self._wait()
 
     def prepare(self, specs: Iterable[Spec | None]) -> None:
         """Start workers for the first of these specs now, while the caller does other work."""
         for spec in list(dict.fromkeys(filter(None, specs)))[: self._jobs]:
-            if not spec.holds_metastore and all(worker.spec != spec for worker in self._workers):
+            if not spec.holds and all(worker.spec != spec for worker in self._workers):
                 self._start(spec)
 
     def _start(self, spec: Spec) -> Process:
@@ -135,17 +137,25 @@ class Pool:
         """Whether to start another worker now, having told idle ones in the way to stop."""
         if not self._worth_another(spec):
             return False
-        rivals = [
-            w
-            for w in self._workers
-            if spec.holds_metastore and w.spec.holds_metastore and w.spec.workdir == spec.workdir
-        ]
+        rivals = [worker for worker in self._workers if spec.holds & worker.spec.holds]
         idle = [w for w in self._workers if not w.step and w.kill_at is None]
-        spare = [w for w in idle if not (w.spec.single and self._agenda.demand[w.spec])]
-        spare.sort(key=lambda w: self._agenda.demand[w.spec])
+        spare = sorted(self._spare(), key=lambda w: self._agenda.demand[w.spec])
         for worker in [w for w in rivals if w in idle] + spare[: max(0, len(idle) - self._jobs)]:
             worker.stop(_EXIT_SECONDS)
         return not rivals
+
+    def _spare(self) -> list[Process]:
+        """The idle workers that hold no tables which a later step may need."""
+        idle = (w for w in self._workers if not w.step and w.kill_at is None)
+        return [w for w in idle if not (w.spec.single and self._agenda.demand[w.spec])]
+
+    def _free_clusters(self) -> None:
+        """A task that takes long on a cluster may be waiting for an idle JVM's executors."""
+        began = time.monotonic() - _CLUSTER_SECONDS
+        slow = {w.spec.cluster for w in self._workers if w.step and (w.since or w.started) < began}
+        for worker in self._spare():
+            if worker.spec.cluster in slow - {""}:
+                worker.stop(_EXIT_SECONDS)
 
     def _wait(self) -> None:
         with suppress(queue.Empty):

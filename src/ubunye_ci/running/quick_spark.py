@@ -5,9 +5,7 @@ NO_EFFECT_ON_RESULTS = {
     "spark.ui.showConsoleProgress": "false",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
-UDF_DAEMON = "ubunye_ci_udf_daemon"
 QUICK_START = {
-    "spark.python.daemon.module": UDF_DAEMON,
     "spark.shuffle.compress": "false",
     "spark.shuffle.spill.compress": "false",
     "spark.broadcast.compress": "false",

@@ -65,16 +65,18 @@ def is_connect(conf: Mapping[str, str], environment: Mapping[str, str]) -> bool:
 
 
 def is_local(conf: Mapping[str, str], environment: Mapping[str, str]) -> bool:
+    master = master_of(conf, environment)
+    return bool(re.fullmatch(r"local(\[.*)?", master)) and not is_connect(conf, environment)
+
+
+def master_of(conf: Mapping[str, str], environment: Mapping[str, str]) -> str:
     submitted = re.search(
-        r"(?:--master[ =]|spark\.master=)['\"]?(\S+)", environment.get("PYSPARK_SUBMIT_ARGS", "")
+        r"(?:--master[ =]|spark\.master=)['\"]?([^\s'\"]+)",
+        environment.get("PYSPARK_SUBMIT_ARGS", ""),
     )
-    master = (
-        conf.get("spark.master")
-        or (submitted and submitted[1])
-        or environment.get("MASTER")
-        or "local"
-    )
-    return master.startswith("local") and not is_connect(conf, environment)
+    listed = re.search(r"(?m)^\s*spark\.master[\s=:]+(\S+)", _defaults_file(environment))
+    said = (conf.get("spark.master"), submitted and submitted[1], listed and listed[1])
+    return next(filter(None, said), environment.get("MASTER") or "local")
 
 
 def with_defaults(

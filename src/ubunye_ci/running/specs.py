@@ -99,9 +99,10 @@ def spec(
     small = small and local
     static = spark_settings.with_defaults(spark_settings.split(conf)[0], environment, small)
     single = single or static.get("spark.sql.catalogImplementation") == "hive"
-    return Spec(
-        python, task.backend, workdir, variables, tuple(sorted(static.items())), small, single
-    )
+    remote = not local and not spark_settings.is_connect(conf, environment)
+    cluster = spark_settings.master_of(conf, environment) if remote else ""
+    fixed = tuple(sorted(static.items()))
+    return Spec(python, task.backend, workdir, variables, fixed, small, single, cluster)
 
 
 def for_run(tasks: Sequence[Task]) -> dict[str, Spec]:

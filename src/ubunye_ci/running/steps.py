@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ubunye_ci.engine.job import Job, Outcome
@@ -26,10 +27,17 @@ class Spec:
     small: bool = False
     #: Tables live in one JVM's memory, or in a metastore that only one JVM can open.
     single: bool = False
+    #: The master of the cluster that its JVM gets executors from.
+    cluster: str = ""
 
-    @property
-    def holds_metastore(self) -> bool:
-        return ("spark.sql.catalogImplementation", "hive") in self.conf
+    @cached_property
+    def holds(self) -> frozenset[str]:
+        """What no other JVM can have while this one lives."""
+        conf = dict(self.conf)
+        metastore = conf.get("spark.sql.catalogImplementation") == "hive"
+        # A standalone master gives an application every core, unless it asks for fewer.
+        all_cores = self.cluster.startswith("spark://") and "spark.cores.max" not in conf
+        return frozenset([self.workdir] * metastore + [self.cluster] * all_cores)
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,8 @@ class Worker:
         threading.Thread(target=self._listen, daemon=True).start()
         try:
             self._warm()
+        except KeyboardInterrupt:
+            return
         except Exception as error:
             self._tell("unfit", str(error) or repr(error))
             return

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -102,6 +105,20 @@ def _start_context(options: list[tuple[str, str]]) -> None:
         SparkContext.getOrCreate(SparkConf().setAll(options))
 
 
+def _cancel_jobs_before(interrupt: Any, context: SparkContext) -> None:
+    """pyspark's own handler asks over the connection that is busy waiting, and so fails."""
+
+    def handle(*arguments: object) -> None:
+        # py4j would log the interruption with a traceback of its own.
+        logging.root.addFilter(lambda entry: "while sending command" not in str(entry.msg))
+        cancelling = threading.Thread(target=context.cancelAllJobs, daemon=True)
+        cancelling.start()
+        cancelling.join(1)
+        interrupt(*arguments)
+
+    signal.signal(signal.SIGINT, handle)
+
+
 class JvmHost(Host):
     def __init__(
         self, conf: dict[str, str], scratch: Path, small: bool, meanwhile: Callable[[], None]
@@ -112,7 +129,7 @@ class JvmHost(Host):
         self._classes = ClassArchive(conf, scratch)
         super().__init__(conf, scratch)
         self._small = small
-        options = list(self._builder._options.items())
+        options, interrupt = list(self._builder._options.items()), signal.getsignal(signal.SIGINT)
         variables = udfs.install_daemon(scratch) if small else {}
         with isolation.variables(variables), ThreadPoolExecutor() as aside:
             java = aside.submit(SparkContext._ensure_initialized, conf=SparkConf().setAll(options))
@@ -123,8 +140,9 @@ class JvmHost(Host):
             _start_context(options)
         self._root = self._builder.getOrCreate()
         self._context = context = self._root.sparkContext
+        _cancel_jobs_before(interrupt, context)
         self._jvm = context._jvm
-        self._is_local = context.master.startswith("local")
+        self._is_local = context._jsc.sc().isLocal()
         self._udfs = udfs.Processes(context, scratch)
         self._hadoop = context._jsc.hadoopConfiguration()
         self._shared = self._root._jsparkSession.sharedState()
@@ -186,7 +204,7 @@ class JvmHost(Host):
         if scala.isStopped() or self._traces() != self._added:
             self.reusable = False
             return
-        self._udfs.end_idle()
+        self._udfs.end_task()
         self._shared.cacheManager().clearCache()
         self._shared.globalTempViewManager().clear()
         scala.getLocalProperties().clear()

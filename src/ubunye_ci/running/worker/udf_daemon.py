@@ -13,6 +13,8 @@ from pathlib import Path
 
 #: Beside the copy: the import path of the task that is running.
 FOLDERS = "import-path.json"
+#: Ends the name of a file there that a daemon which has forked names after its process id.
+FORKED = ".forked"
 
 
 def _join_task(daemon: int) -> None:
@@ -32,5 +34,8 @@ if __name__ == "__main__":
     for name in ("pyspark.worker", "pandas", "pyarrow"):
         with suppress(ImportError):
             importlib.import_module(name)
-    os.register_at_fork(after_in_child=partial(_join_task, os.getpid()))
+    os.register_at_fork(
+        before=Path(__file__).with_name(f"{os.getpid()}{FORKED}").touch,
+        after_in_child=partial(_join_task, os.getpid()),
+    )
     daemon.manager()

@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import signal
 import sys
 import uuid
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,9 +20,9 @@ from py4j.protocol import Py4JError
 from ubunye_ci.engine.faults import is_users
 from ubunye_ci.engine.job import Job
 from ubunye_ci.files import write_whole
-from ubunye_ci.running.quick_spark import UDF_DAEMON
 from ubunye_ci.running.worker import udf_daemon
 
+_SETTING, _DAEMON = "spark.python.daemon.module", "ubunye_ci_udf_daemon"
 # Spark keeps a daemon for each set of variables that a UDF has had, and never stops one.
 _MOST_DAEMONS = 4
 
@@ -50,22 +52,23 @@ def _user_folders() -> list[str]:
 
 def install_daemon(scratch: Path) -> dict[str, str]:
     """Gives the variables with which Java finds it."""
-    folder = scratch / UDF_DAEMON
+    folder = scratch / _DAEMON
     write_whole(folder / udf_daemon.FOLDERS, "[]")
-    shutil.copy(udf_daemon.__file__, folder / f"{UDF_DAEMON}.py")
+    shutil.copy(udf_daemon.__file__, folder / f"{_DAEMON}.py")
     paths = [str(folder), os.environ.get("PYTHONPATH")]
     return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
 class Processes:
     def __init__(self, context: Any, scratch: Path) -> None:
-        conf = context.getConf()
-        ours = (
-            conf.get("spark.python.daemon.module") == UDF_DAEMON
-            and conf.get("spark.python.use.daemon", "true").lower() == "true"
-            and hasattr(os, "fork")
+        conf, note = context.getConf(), scratch / _DAEMON / udf_daemon.FOLDERS
+        forks = (
+            hasattr(os, "fork") and conf.get("spark.python.use.daemon", "true").lower() == "true"
         )
-        self._note = scratch / UDF_DAEMON / udf_daemon.FOLDERS if ours else None
+        local = context._jsc.sc().isLocal()
+        self._note = note if note.exists() and forks and local and not conf.get(_SETTING) else None
+        if self._note:
+            context._jsc.sc().conf().set(_SETTING, _DAEMON)
         self._noted: list[str] = []
         self._variables = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": "1", **context.environment}
         #: The name of the task's code on a cluster's executors.
@@ -89,11 +92,19 @@ class Processes:
         if self._note and folders != self._noted:
             write_whole(self._note, json.dumps(folders))
             self._noted = folders
-            self.end_idle()
+            self._end_idle()
         self._used = True
         return [] if self._note else folders
 
-    def end_idle(self) -> None:
+    def end_task(self) -> None:
+        self._end_idle()
+        # One that was still busy would otherwise serve the next task. A daemon ignores the signal.
+        for mark in self._note.parent.glob(f"*{udf_daemon.FORKED}") if self._note else ():
+            mark.unlink()
+            with suppress(ProcessLookupError):
+                os.killpg(int(mark.stem), signal.SIGHUP)
+
+    def _end_idle(self) -> None:
         """They hold a task's modules, and some 100 MB each. Only our own daemon is worth keeping."""
         if not self._used:
             return
