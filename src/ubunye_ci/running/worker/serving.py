@@ -21,9 +21,9 @@ _MODULES = {
     "pandas": ("pandas", "pyarrow.parquet", "pyarrow.csv", "narwhals", "ubunye.core.expectations"),
     "spark": ("pyspark.sql",),
 }
-# pyspark imports the first, and pandas with it, for its first call into Java.
+# pyspark imports pandas for its first call into Java.
 _WHILE_JAVA_STARTS = (
-    "pyspark.testing.utils",
+    "pandas",
     "narwhals._spark_like.namespace",
     "ubunye.core.expectations",
 )
@@ -111,7 +111,7 @@ def call(name: str, argument: Any, spark: Any) -> Outcome:
 
 def _preload(modules: Iterable[str]) -> None:
     for module in modules:
-        with suppress(ImportError):
+        with suppress(Exception):  # a task that needs it will meet the error itself
             importlib.import_module(module)
 
 

@@ -32,7 +32,7 @@ if __name__ == "__main__":
     from pyspark import daemon
 
     for name in ("pyspark.worker", "pandas", "pyarrow"):
-        with suppress(ImportError):
+        with suppress(Exception):
             importlib.import_module(name)
     os.register_at_fork(
         before=Path(__file__).with_name(f"{os.getpid()}{FORKED}").touch,

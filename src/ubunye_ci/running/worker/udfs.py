@@ -62,8 +62,10 @@ def install_daemon(scratch: Path) -> dict[str, str]:
 class Processes:
     def __init__(self, context: Any, scratch: Path) -> None:
         conf, note = context.getConf(), scratch / _DAEMON / udf_daemon.FOLDERS
+        # Elsewhere it is not safe to fork once these libraries are loaded.
         forks = (
-            hasattr(os, "fork") and conf.get("spark.python.use.daemon", "true").lower() == "true"
+            sys.platform == "linux"
+            and conf.get("spark.python.use.daemon", "true").lower() == "true"
         )
         local = context._jsc.sc().isLocal()
         self._note = note if note.exists() and forks and local and not conf.get(_SETTING) else None
@@ -94,7 +96,7 @@ class Processes:
             self._noted = folders
             self._end_idle()
         self._used = True
-        return [] if self._note else folders
+        return [str(self._note.parent)] if self._note else folders
 
     def end_task(self) -> None:
         self._end_idle()
