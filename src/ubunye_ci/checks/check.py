@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -178,14 +178,16 @@ class Check:
                 base, head, access.samples or tracked, impact.edited(task)
             )
             found += _hidden_by_fixtures(base, head, impact.earlier.get(name), task)
-        again = rounds.repeat([name for name, each in comparisons.items() if each.differing()])
-        if pool.cancelled:
-            return
         # DuckDB uses every core on a large output, and little of one on a small one.
         rows = [o["row_count"] or 0 for c in comparisons.values() for o in c.head.record["outputs"]]
-        with ThreadPoolExecutor(
-            min(cores(), 4) if max(rows, default=0) < 100_000 else 1
-        ) as threads:
+        small = max(rows, default=0) < 100_000
+        with ThreadPoolExecutor(min(cores(), 4) if small else 1) as threads:
+            # The second round starts with a wait for the clock. `judge` meets any failure again.
+            early = [threads.submit(each.anticipate) for each in comparisons.values() if small]
+            again = rounds.repeat([name for name, each in comparisons.items() if each.differing()])
+            wait([future for future in early if not future.cancel()])
+            if pool.cancelled:
+                return
             judging = {
                 name: threads.submit(each.judge, again) for name, each in comparisons.items()
             }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ubunye_ci.checks import diff
@@ -69,6 +69,12 @@ class Comparison:
     samples: bool
     #: What the task does was changed, not only what it reads.
     edited: bool
+    _early: dict[str, DataDiff] = field(default_factory=dict)
+
+    def anticipate(self) -> None:
+        """Make the diffs that stand if no column turns out to be unstable, as is usual."""
+        for name in self.differing():
+            self._early[name] = self._compare(name, self.base, self.head)
 
     def differing(self) -> list[str]:
         """The outputs on both sides whose hashes do not show them to be equal."""
@@ -154,7 +160,8 @@ class Comparison:
                 else set()
             )
             newly -= excused
-        result = self._compare(name, self.base, self.head, sorted(excused))
+        early = None if excused else self._early.get(name)
+        result = early or self._compare(name, self.base, self.head, sorted(excused))
         result.unstable = sorted(excused)
         if on_base and on_base.rows_vary:
             result.incomparable = "Its keys or its row count differ between two runs of the base."
