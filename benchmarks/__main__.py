@@ -1,6 +1,6 @@
 """Print the speed tables: `bin/test --run python -m benchmarks [WORD...]`.
 
-With words, only the rows whose names hold one of them are measured.
+With words, only the tables and rows whose names hold one of them are measured.
 """
 
 import sys
@@ -122,12 +122,15 @@ def cells(name, times, goal):
 
 
 def main(words):
+    def wanted(name):
+        return not words or any(word.lower() in name.lower() for word in words)
+
     def show(row):
         print("|", " | ".join(row), "|", flush=True)
 
     with tempfile.TemporaryDirectory() as folder:
         chosen = {
-            title: [r for r in rows if any(word.lower() in r[0].lower() for word in words or [""])]
+            title: [row for row in rows if wanted(title) or wanted(row[0])]
             for title, rows in tables(Path(folder)).items()
         }
         if not any(chosen.values()):

@@ -6,11 +6,12 @@ Each function gives the times by name, with ours under "ours".
 import json
 import shutil
 import tempfile
+import time
 from functools import cache, partial
 from pathlib import Path
 
 from benchmarks import projects
-from benchmarks.timing import REPEATS, in_turns, timed
+from benchmarks.timing import REPEATS, in_turns, median, timed
 from ubunye_ci.installer import environments
 
 OURS = [environments.base_python(), Path(__file__).resolve().parents[1] / "bin/ubunye-ci"]
@@ -120,11 +121,16 @@ def checking(project, backend):
     theirs = hashes(project.root / "pipelines/.ubunye/lineage")
     command = [[*OURS, "check", "--base", "main", "--backend", backend]]
     timed(command, project.root, allow=(1,))
-    ours = in_turns({"ours": lambda: timed(command, project.root, allow=(1,))})
+    # A check waits for the clock's next second, so calls in a row would all start at one point
+    # of a second. A push comes at any.
+    times, rounds = [], REPEATS * (3 if backend == "pandas" else 1)
+    for number in range(rounds):
+        time.sleep((number / rounds - time.time()) % 1)
+        times.append(timed(command, project.root, allow=(1,)))
     assert hashes(project.root / "ubunye-out/records") == theirs, "the hashes differ"
     reprice(projects.PRICE)
     seconds = before.seconds + after.seconds + gates.seconds
-    return {**ours, "engine": after._replace(seconds=seconds)}
+    return {"ours": median(times), "engine": after._replace(seconds=seconds)}
 
 
 def alone(project, *arguments):
