@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 def command(folders: tuple[str, ...], out: str | None) -> int:
     """Join the result folders at or below FOLDERS into one, with each task's latest attempt."""
     from ubunye_ci.cli import result_folder, session
-    from ubunye_ci.exports import joining
     from ubunye_ci.report import merging, parts
 
     def work(call: Session) -> None:
@@ -33,8 +32,12 @@ def command(folders: tuple[str, ...], out: str | None) -> int:
         call.report = report = merging.merge(found)
         call.comment = report.command == "check"
         report.findings += [finding for part in found for finding in parts.damage(part)]
-        report.findings += parts.copy_files(found, call.out, joining.NAMES)
         if report.command == "export":
+            from ubunye_ci.exports import joining
+
+            report.findings += parts.copy_files(found, call.out, joining.NAMES)
             joining.join(merging.newest(found), call.out / "exports")
+        else:
+            report.findings += parts.copy_files(found, call.out, ())
 
     return session.conduct("merge", work, out=out, inputs=folders)

@@ -145,22 +145,22 @@ class Execution:
 
     @contextmanager
     def task(self, _context: Any, config: dict[str, Any], state: dict[str, Any]) -> Iterator[None]:
-        def measure(side: str, files: Any) -> None:
+        def measure_inputs() -> None:
             # A partition's reader gives only some of the rows in its files.
-            exact = None if side == "inputs" and self.job.partitions else files
-            with self.order_free():
-                self.record[side] = hashing.measure(side, config, state, exact)
+            files = None if self.job.partitions else state.get("source_versions")
+            self.record["inputs"] = hashing.measure("inputs", config, state, files)
 
         try:
             yield
         except Exception as error:
             if not faults.cuts_short(error):
-                with suppress(Exception):  # the task's own error is the one to report
-                    measure("inputs", state.get("source_versions"))
+                with suppress(Exception), self.order_free():  # report the task's own error
+                    measure_inputs()
             raise
         else:
-            measure("inputs", state.get("source_versions"))
-            measure("outputs", self._written)
+            with self.order_free():
+                measure_inputs()
+                self.record["outputs"] = hashing.measure("outputs", config, state, self._written)
         finally:
             for key in ("timings", "expectations", "llm_calls", "llm_budget"):
                 self.record[key] = state.get(key) or self.record[key]

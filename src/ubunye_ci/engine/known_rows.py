@@ -17,7 +17,7 @@ _ROWS_AT_ONCE = 1 << 18
 
 
 def of_table(table: Any) -> str | None:
-    """A digest of an Arrow table's bytes, which takes a twentieth of the time of its row hash."""
+    """A digest of an Arrow table's bytes, which is much quicker to take than its row hash."""
     import pyarrow
 
     if re.search("dictionary<|extension<", str([field.type for field in table.schema])):

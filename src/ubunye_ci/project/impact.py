@@ -24,6 +24,7 @@ from ubunye_ci.project.places import Index, Place, real_path
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.settings import Settings, SettingsFile
 from ubunye_ci.project.tasks import Task
+from ubunye_ci.report.text import listed
 
 # These steer the check's verdict, not what a task does.
 _VERDICT_SETTINGS = {"waiver", "keys", "ignore_columns", "tolerance", "watch", "timeout"}
@@ -42,8 +43,7 @@ class Impact:
         found = {}
         for name, task in self._project.tasks.items() if self.change.paths else ():
             if reasons := list(dict.fromkeys(self._reasons(task))):
-                more = f" and {len(reasons) - 3} more" if len(reasons) > 3 else ""
-                found[name] = ", ".join(reasons[:3]) + more
+                found[name] = listed(reasons, 3)
         return found
 
     @cached_property

@@ -104,7 +104,7 @@ class Pool:
     def _dispatch(self) -> None:
         agenda = self._agenda
         while not self.cancelled and sum(1 for w in self._workers if w.step) < self._jobs:
-            idle = {w.spec: w for w in reversed(self._workers) if not w.step and w.kill_at is None}
+            idle = {worker.spec: worker for worker in reversed(self._idle())}
             spec = next((s for s in agenda.ready if s in idle or s in self._unfit), None)
             spec = spec or next(filter(self._may_start, agenda.ready), None)
             if spec is None:
@@ -138,16 +138,18 @@ class Pool:
         if not self._worth_another(spec):
             return False
         rivals = [worker for worker in self._workers if spec.holds & worker.spec.holds]
-        idle = [w for w in self._workers if not w.step and w.kill_at is None]
+        idle = self._idle()
         spare = sorted(self._spare(), key=lambda w: self._agenda.demand[w.spec])
         for worker in [w for w in rivals if w in idle] + spare[: max(0, len(idle) - self._jobs)]:
             worker.stop(_EXIT_SECONDS)
         return not rivals
 
+    def _idle(self) -> list[Process]:
+        return [w for w in self._workers if not w.step and w.kill_at is None]
+
     def _spare(self) -> list[Process]:
         """The idle workers that hold no tables which a later step may need."""
-        idle = (w for w in self._workers if not w.step and w.kill_at is None)
-        return [w for w in idle if not (w.spec.single and self._agenda.demand[w.spec])]
+        return [w for w in self._idle() if not (w.spec.single and self._agenda.demand[w.spec])]
 
     def _free_clusters(self) -> None:
         """A task that takes long on a cluster may be waiting for an idle JVM's executors."""

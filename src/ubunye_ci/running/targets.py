@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from ubunye_ci.errors import did_you_mean
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.report.model import Finding
+from ubunye_ci.report.text import listed
 
 _NAMED = 10
 
@@ -30,7 +31,6 @@ def unchosen(tasks: Sequence[Task]) -> Iterator[Finding]:
         if (unset := task.defaulted(output))
     ]
     if fallen:
-        more = f" and {len(fallen) - _NAMED:,} more" if len(fallen) > _NAMED else ""
-        message += f" These destinations fell to a default: {', '.join(fallen[:_NAMED])}{more}."
+        message += f" These destinations fell to a default: {listed(fallen, _NAMED)}."
     message += f" Pass --deploy-target with one of: {', '.join(known)}."
     yield Finding(rule="no-deploy-target", severity="warning", message=message)
