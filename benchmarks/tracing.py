@@ -16,7 +16,7 @@ sys.path[:0] = [str(ROOT / "src"), str(ROOT / "tests")]
 from evidence import made  # noqa: E402
 from support.repos import Repo  # noqa: E402
 
-from ubunye_ci.engine.redaction import Redactor  # noqa: E402
+from ubunye_ci.core.secrets import Redactor  # noqa: E402
 from ubunye_ci.evidence import release  # noqa: E402
 from ubunye_ci.project.packs import Packs  # noqa: E402
 

@@ -7,16 +7,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ubunye_ci.engine.redaction import Redactor
-from ubunye_ci.errors import Failure
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.identity import collect_identity, job_settings
 from ubunye_ci.project import discovery, loading
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.tasks import Request
 from ubunye_ci.report.model import Report
-from ubunye_ci.running.attempt import Run
-from ubunye_ci.running.inline import Inline
-from ubunye_ci.running.run import run_once
+from ubunye_ci.run.attempt import Run
+from ubunye_ci.run.dates import run_once
+from ubunye_ci.workers.inline import Inline
 
 _ENGINE_STORE = ".ubunye/lineage"
 
@@ -104,7 +104,7 @@ def run_pipeline(
         target_is_implied=True,
     )
     project, redactor = loading.load(request), Redactor()
-    redactor.learn(request.environment)
+    redactor.register_secrets(request.environment)
     report = Report(command="run", identity=collect_identity(given, task_dir=folders[0]).as_dict())
     run = Run(
         report, redactor, None, None, given.run_records, given.run_records_fallback, rerun, resume
@@ -113,7 +113,7 @@ def run_pipeline(
     with Inline(backend, spark, hooks) as runner:
         for name, folder in zip(tasks, folders, strict=True):
             task = project.tasks[discovery.task_id(folder)]
-            task.teach(redactor)
+            task.register_secrets(redactor)
             (attempt,) = run_once(run, runner, project, [Selected(task)])
             execution = runner.executions.get(task.id)
             if attempt.result.status == "passed" and execution:

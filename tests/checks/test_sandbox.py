@@ -9,7 +9,7 @@ from support.repos import ORDERS, source, target
 from support.tools import program
 
 from ubunye_ci.checks import fixtures
-from ubunye_ci.errors import Failure
+from ubunye_ci.core.errors import Failure
 from ubunye_ci.project import loading
 from ubunye_ci.project.tasks import Request
 

@@ -5,9 +5,9 @@ from support.repos import target
 from support.tools import ROOT
 
 from ubunye_ci.checks import rules, static, writes
+from ubunye_ci.core.git import Git
 from ubunye_ci.platforms.base import Facts
 from ubunye_ci.project import changes, loading
-from ubunye_ci.project.git import Git
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.tasks import Request
 

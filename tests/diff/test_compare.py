@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from ubunye_ci.checks.diff import compare, key_problem
-from ubunye_ci.errors import Failure
+from ubunye_ci.core.errors import Failure
 
 NAN, INF = float("nan"), float("inf")
 NOON = dt.datetime(2026, 7, 13, 12, tzinfo=dt.timezone.utc)

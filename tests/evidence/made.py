@@ -6,16 +6,16 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from unittest import mock
 
-from ubunye_ci.engine.redaction import Redactor
+from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.evidence import release
-from ubunye_ci.evidence.folder_search import FolderSearch
-from ubunye_ci.evidence.joining import Join
 from ubunye_ci.evidence.observer import Observer
+from ubunye_ci.evidence.verify import Join
 from ubunye_ci.identity import collect_identity
 from ubunye_ci.project import loading
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.tasks import Request
 from ubunye_ci.records import stores
+from ubunye_ci.records.folder_search import FolderSearch
 
 TASK = "shop/model/priced"
 START = datetime(2026, 7, 13, tzinfo=timezone.utc)

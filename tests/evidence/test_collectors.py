@@ -7,7 +7,7 @@ import pytest
 from evidence import made
 from evidence.collector import Collector
 
-from ubunye_ci.engine.redaction import Redactor
+from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.evidence import openlineage, projections
 
 OK = (200, {}, b"{}")

@@ -8,9 +8,8 @@ from unittest import mock
 import pytest
 from evidence import made
 
-from ubunye_ci.evidence import attempt_key
 from ubunye_ci.evidence.observer import Observer
-from ubunye_ci.identity import databricks
+from ubunye_ci.identity import attempt_key, databricks
 
 
 def on_databricks(**changed):

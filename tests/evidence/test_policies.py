@@ -9,11 +9,11 @@ from evidence import made
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ubunye_ci.engine.redaction import Redactor
-from ubunye_ci.errors import Failure
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.evidence import openlineage, otlp, prometheus, release
-from ubunye_ci.evidence.joining import Join
 from ubunye_ci.evidence.model import Evidence
+from ubunye_ci.evidence.verify import Join
 from ubunye_ci.records import stores
 
 

@@ -15,7 +15,7 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from prometheus_client.parser import text_string_to_metric_families
 from support.tools import ROOT, oracle
 
-from ubunye_ci.engine.redaction import Redactor
+from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.evidence import openlineage, otlp, projections, prometheus
 from ubunye_ci.evidence.model import Evidence
 

@@ -9,7 +9,7 @@ from evidence import made
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ubunye_ci.errors import Failure
+from ubunye_ci.core.errors import Failure
 from ubunye_ci.evidence import release
 
 OTHER = "shop/raw/other"

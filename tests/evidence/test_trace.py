@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.repos import target
 
-from ubunye_ci.evidence.folder_search import FolderSearch
 from ubunye_ci.evidence.history import History
 from ubunye_ci.evidence.tracing import Trace
 from ubunye_ci.records import stores
+from ubunye_ci.records.folder_search import FolderSearch
 
 RAW, MART = "shop/raw/clean", "shop/mart/totals"
 

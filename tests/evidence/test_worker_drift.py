@@ -11,7 +11,7 @@ from records import s3
 
 from ubunye_ci.evidence import release
 from ubunye_ci.records import stores
-from ubunye_ci.records.shelves import Bucket
+from ubunye_ci.records.storage import Bucket
 
 JOB = {"UBUNYE_RUN_KEY": "k", "UBUNYE_ATTEMPT": "1"}
 OTHER = "shop/raw/other"

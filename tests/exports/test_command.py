@@ -18,11 +18,11 @@ from support.exports import HOSTILE, files_in
 from support.repos import Repo, source
 from support.tools import ROOT
 
-from ubunye_ci.exports import making
+from ubunye_ci.exports import build
 from ubunye_ci.exports import source as writing
 from ubunye_ci.exports.orchestration import Orchestration
 from ubunye_ci.exports.spec import identifier
-from ubunye_ci.exports.steps import Wishes
+from ubunye_ci.exports.steps import Overrides
 from ubunye_ci.project import loading
 from ubunye_ci.project.export_settings import TARGETS
 from ubunye_ci.project.tasks import Request
@@ -541,8 +541,12 @@ def test_any_section_gives_files_that_parse_or_a_finding(module_repo, fields):
     module_repo.task("a/b/c", ORCHESTRATION={**AIRFLOW, "timezone": "Asia/Tokyo", **fields})
     project = loading.load(Request(root, {}), root)
     pod = {"operator": "kubernetes", "image": "x"}
-    for wishes in (*map(Wishes, TARGETS[:2]), *map(Wishes, TARGETS[3:]), Wishes("airflow", pod)):
-        made = making.make(project, project.tasks, wishes)
+    for overrides in (
+        *map(Overrides, TARGETS[:2]),
+        *map(Overrides, TARGETS[3:]),
+        Overrides("airflow", pod),
+    ):
+        made = build.make(project, project.tasks, overrides)
         assert bool(made.files) != bool(made.failed)
         for name, content in made.files.items():
             if name.endswith(".py"):

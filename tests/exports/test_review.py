@@ -107,7 +107,7 @@ def test_an_export_edited_by_hand_fails_check_though_no_task_changed(repo, expor
 def test_the_manual_lists_every_rule():
     sources = [
         *(ROOT / "src/ubunye_ci/exports").rglob("*.py"),
-        ROOT / "src/ubunye_ci/cli/exporting.py",
+        ROOT / "src/ubunye_ci/commands/export.py",
     ]
     used = {
         rule

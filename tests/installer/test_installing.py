@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support.tools import ROOT
 
-from ubunye_ci.errors import UsageError
+from ubunye_ci.core.errors import UsageError
 from ubunye_ci.installer import cache, environments, pip_settings, requirements, uv
 
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from nights.week import LOAD, count, here
 from support.repos import ORDERS, target
 
+from ubunye_ci.batches.key import Batch
 from ubunye_ci.project import loading
 from ubunye_ci.project.tasks import Request
-from ubunye_ci.running.batches import Batch
 
 DAY, NEXT = "2026-07-01", "2026-07-02"
 DONE = "already appended"

@@ -6,8 +6,9 @@ import pytest
 from runners.forge import TOKEN, US
 
 from ubunye_ci import cli
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.platforms import api
-from ubunye_ci.report.model import Finding, Report, TaskResult
+from ubunye_ci.report.model import Report, TaskResult
 
 each_ci = pytest.mark.parametrize("ci", ["github", "gitlab", "azure"])
 RUN = {"github": "GITHUB_RUN_ID", "gitlab": "CI_PIPELINE_ID", "azure": "BUILD_BUILDID"}

@@ -2,7 +2,7 @@ import pytest
 import yaml
 from support.tools import ROOT
 
-from ubunye_ci.errors import UsageError
+from ubunye_ci.core.errors import UsageError
 from ubunye_ci.platforms import starters
 
 

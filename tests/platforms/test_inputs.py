@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.tools import ROOT
 
-from ubunye_ci.errors import UsageError
+from ubunye_ci.core.errors import UsageError
 from ubunye_ci.platforms import arguments, inputs
 
 

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from runners import azure
 
-from ubunye_ci.report.model import Finding, Report
+from ubunye_ci.core.findings import Finding
+from ubunye_ci.report.model import Report
 
 PIECES = [
     "::",

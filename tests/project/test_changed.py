@@ -7,9 +7,9 @@ import subprocess
 import pytest
 from support.repos import Repo
 
+from ubunye_ci.core.git import Git
 from ubunye_ci.platforms.base import Base, Facts
 from ubunye_ci.project import changes, loading
-from ubunye_ci.project.git import Git
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.tasks import Request
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.repos import target
 
-from ubunye_ci.project import loading, places, selection
+from ubunye_ci.project import datasets, loading, selection
 from ubunye_ci.project.tasks import Request
 
 
@@ -173,10 +173,10 @@ _paths = st.lists(
 
 @given(st.lists(_paths, max_size=8), _paths)
 def test_the_index_agrees_with_comparing_every_pair(written, read):
-    index = places.Index()
+    index = datasets.Index()
     wanted, known = (
-        places.of_path(f"s3://{read}", Path()),
-        [places.of_path(f"s3://{p}", Path()) for p in written],
+        datasets.of_path(f"s3://{read}", Path()),
+        [datasets.of_path(f"s3://{p}", Path()) for p in written],
     )
     for number, place in enumerate(known):
         index.add(place, number)

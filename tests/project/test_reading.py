@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ubunye.config.resolver import resolve_config
 
-from ubunye_ci.errors import Failure, UsageError
+from ubunye_ci.core.errors import Failure, UsageError
 from ubunye_ci.project import dates, loading, settings, templates, yaml_file
 from ubunye_ci.project.tasks import Request
 

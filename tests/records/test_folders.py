@@ -7,7 +7,7 @@ import pytest
 from support.repos import Repo
 from support.tools import ROOT
 
-from ubunye_ci.errors import UsageError
+from ubunye_ci.core.errors import UsageError
 from ubunye_ci.records import stores
 
 TASK = "shop/load/orders"
@@ -128,7 +128,7 @@ def test_the_default_store_needs_no_fsspec_and_no_guard(repo):
     repo.task(TASK)
     script = (
         "import sys; from ubunye_ci import cli; code = cli.invoke(['run']);"
-        "sys.exit(code or ' '.join({'fsspec', 'ubunye_ci.running.guard'} & {*sys.modules}) or 0)"
+        "sys.exit(code or ' '.join({'fsspec', 'ubunye_ci.batches.claim'} & {*sys.modules}) or 0)"
     )
     done = subprocess.run(
         [sys.executable, "-c", script],

@@ -16,7 +16,7 @@ NOTEBOOK = """
 import json, pathlib, shlex
 from pyspark.sql import SparkSession
 from ubunye_ci import api, cli
-from ubunye_ci.running import table_store
+from ubunye_ci.records import table_store
 
 spark = (
     SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false")

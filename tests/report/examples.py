@@ -7,8 +7,9 @@ import pyarrow.parquet as pq
 from hypothesis import strategies as st
 
 from ubunye_ci.checks.diff import compare
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.report.diffs import DataDiff, Profile, Sample, Statistics
-from ubunye_ci.report.model import ExportChange, Finding, Output, Report, TaskResult
+from ubunye_ci.report.model import ExportChange, Output, Report, TaskResult
 
 _TRICKS = r"""@octocat @<1f2e> #12 a/b#3 GH-4 AB#5 !6 ~label %v1 $x$ &lt; :tada: www.example.com
 http://example.com [a](b) ![a](b) <img> </details> </code> </pre> <!-- ]]> ``` ` | \ * _a_ ~~ " '

@@ -11,8 +11,9 @@ from report.examples import task
 from report.reading import Reader
 from support.tools import oracle, program
 
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.report import html
-from ubunye_ci.report.model import Finding, Report
+from ubunye_ci.report.model import Report
 from ubunye_ci.report.render import write_report
 from ubunye_ci.report.terminal import print_table
 

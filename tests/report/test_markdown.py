@@ -6,9 +6,10 @@ from report import examples
 from report.examples import task
 from report.reading import read_markdown
 
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.report.diffs import DataDiff, Sample
 from ubunye_ci.report.markdown import is_quiet, markdown
-from ubunye_ci.report.model import Finding, Report
+from ubunye_ci.report.model import Report
 
 LINK = "https://example.com/artifacts/1"
 

@@ -63,7 +63,7 @@ def pull_request(folder):
     repo.task("shop/model/priced", "lake/clean", body=body, VERSION="1.1.0", **daily)
     head = repo.commit("Cap prices")
     repo.git("checkout", "-q", "-b", "trial", "main")
-    repo.git("merge", "-q", "--no-ff", "-m", "Trial merge", head)
+    repo.git("merge", "-q", "--no-ff", "-m", "SandboxRun merge", head)
     clone = ["git", "clone", "-q", "--depth=1", repo.root.as_uri(), folder / "clone"]
     subprocess.run(clone, check=True)
     return PullRequest(folder / "clone", base, head, repo.git("rev-parse", "HEAD"))

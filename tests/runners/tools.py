@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.tools import ROOT, program, unavailable
 
-from ubunye_ci.files import digest_of
+from ubunye_ci.core.files import digest_of
 from ubunye_ci.installer import cache, environments
 
 PROGRAMS = ["act=0.2.87", "actionlint=1.7.12", "shellcheck=0.11.0", "rsync=3.4.4", "zstd=1.5.7"]

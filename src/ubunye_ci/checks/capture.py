@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from ubunye_ci.checks import fixtures
+from ubunye_ci.core.errors import UsageError, did_you_mean
+from ubunye_ci.core.files import write_whole
 from ubunye_ci.engine.job import Job, Outcome
-from ubunye_ci.errors import UsageError, did_you_mean
-from ubunye_ci.files import write_whole
+from ubunye_ci.project import spark_settings
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import FIXTURES, Packs
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.running import spark_settings, specs
-from ubunye_ci.running.steps import Step
+from ubunye_ci.workers import specs
+from ubunye_ci.workers.steps import Step
 
 
 def sources(

@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ubunye_ci.checks import copies, results, rules, static, writes
-from ubunye_ci.checks.rounds import Rounds
+from ubunye_ci.checks.plan import Plan
+from ubunye_ci.checks.reruns import Reruns
 from ubunye_ci.checks.sandbox import Access, Side
-from ubunye_ci.checks.trial import Trial
-from ubunye_ci.checks.trials import Trials
-from ubunye_ci.engine.redaction import Redactor
-from ubunye_ci.errors import Failure
+from ubunye_ci.checks.sandbox_run import SandboxRun
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.files import write_whole
+from ubunye_ci.core.findings import Finding
+from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.evidence import release
 from ubunye_ci.exports import review
-from ubunye_ci.files import write_whole
 from ubunye_ci.installer import environments
 from ubunye_ci.platforms.base import Platform
 from ubunye_ci.project.impact import Impact
@@ -26,9 +27,9 @@ from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.report.model import Finding, Output, Report, TaskResult
-from ubunye_ci.running.pool import Pool, cores
-from ubunye_ci.running.progress import Progress
+from ubunye_ci.report.model import Output, Report, TaskResult
+from ubunye_ci.workers.pool import Pool, cores
+from ubunye_ci.workers.progress import Progress
 
 
 @dataclass
@@ -93,7 +94,7 @@ class Check:
             compares = any(t.spec and not t.only_imports for t in trials.head.values())
             ready = aside.submit(_load_diff) if compares else None
             self._review_exports(None if trials.base_failure or not base else base.project)
-            rounds = Rounds(trials, head, base, pool)
+            rounds = Reruns(trials, head, base, pool)
             rounds.first()
             self._settle(trials, progress)
             if ready and not pool.cancelled:
@@ -101,7 +102,7 @@ class Check:
                 self._compare(trials, rounds, pool, access)
         self._list_removed()
 
-    def _plan(self, head: Side, base: Side | None, aside: ThreadPoolExecutor) -> Trials:
+    def _plan(self, head: Side, base: Side | None, aside: ThreadPoolExecutor) -> Plan:
         impact, copying = self.impact, None
         if impact and base:
             copying = aside.submit(
@@ -112,7 +113,7 @@ class Check:
         wanted = [name for name in self._results if name in head.project.tasks]
         if copying:
             copying.result()
-        return Trials(head, base, impact, wanted)
+        return Plan(head, base, impact, wanted)
 
     def _access(self) -> Access:
         granted, impact = self.granted, self.impact
@@ -139,7 +140,7 @@ class Check:
             result.export_changes = reviewed.changes.get(name, [])
             result.exports = [f"exports/{file}" for file in reviewed.by_task.get(name, [])]
 
-    def _settle(self, trials: Trials, progress: Progress) -> None:
+    def _settle(self, trials: Plan, progress: Progress) -> None:
         listed = {}
         for name, trial in trials.head.items():
             result = self._results.get(name)
@@ -162,8 +163,8 @@ class Check:
             )
         self._results = {**listed, **self._results}
 
-    def _compare(self, trials: Trials, rounds: Rounds, pool: Pool, access: Access) -> None:
-        from ubunye_ci.checks import comparing
+    def _compare(self, trials: Plan, rounds: Reruns, pool: Pool, access: Access) -> None:
+        from ubunye_ci.checks import verdicts
 
         impact, found, comparisons = self.impact, self.report.findings, {}
         for name, head in trials.head.items():
@@ -171,10 +172,10 @@ class Check:
                 continue
             base, task = trials.base.get(name), self.project.tasks[name]
             if not impact or head.is_shared or trials.base_failure or (base and not base.passed):
-                found += [*comparing.write_problems(head), *self._why_no_base(trials, base, task)]
+                found += [*verdicts.write_problems(head), *self._why_no_base(trials, base, task)]
                 continue
             tracked = not (head.reads_live_data or (base and base.reads_live_data))
-            comparisons[name] = comparing.Comparison(
+            comparisons[name] = verdicts.Comparison(
                 base, head, access.samples or tracked, impact.edited(task)
             )
             found += _hidden_by_fixtures(base, head, impact.earlier.get(name), task)
@@ -202,7 +203,7 @@ class Check:
                 ]
             found += judged
 
-    def _why_no_base(self, trials: Trials, base: Trial | None, task: Task) -> Iterator[Finding]:
+    def _why_no_base(self, trials: Plan, base: SandboxRun | None, task: Task) -> Iterator[Finding]:
         why = trials.base_failure
         if base:
             while base.blocked_by:
@@ -251,7 +252,7 @@ def _load_diff() -> None:
 
 
 def _hidden_by_fixtures(
-    base: Trial | None, head: Trial, before: Task | None, task: Task
+    base: SandboxRun | None, head: SandboxRun, before: Task | None, task: Task
 ) -> Iterator[Finding]:
     """An edit to an input changes nothing in the sandbox when one fixture serves both sides."""
     for name, feed in head.wiring.inputs.items() if base and before else ():

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from ubunye_ci.project.git import Git
+from ubunye_ci.core.git import Git
 
 _LINK, _SUBMODULE = "120000", "160000"
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ubunye_ci.errors import Failure, did_you_mean
-from ubunye_ci.files import portable
+from ubunye_ci.core.errors import Failure, did_you_mean
+from ubunye_ci.core.files import portable
 from ubunye_ci.project.packs import FIXTURES
 from ubunye_ci.project.settings import Fixture
 from ubunye_ci.project.tasks import Task

@@ -10,18 +10,19 @@ import yaml
 
 from ubunye_ci.checks import fixtures
 from ubunye_ci.checks.rules import finding
-from ubunye_ci.checks.trial import Trial
+from ubunye_ci.checks.sandbox_run import SandboxRun
+from ubunye_ci.core.files import portable, write_whole
+from ubunye_ci.core.findings import Finding
+from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.engine import records
-from ubunye_ci.engine.redaction import Redactor
-from ubunye_ci.files import portable, write_whole
 from ubunye_ci.project import tasks
 from ubunye_ci.project.packs import FIXTURES
 from ubunye_ci.records import stores
-from ubunye_ci.report.model import Finding, TaskResult
-from ubunye_ci.running import findings, logs
+from ubunye_ci.report.model import TaskResult
+from ubunye_ci.workers import findings, logs
 
 
-def faults(trial: Trial, redactor: Redactor) -> list[Finding]:
+def faults(trial: SandboxRun, redactor: Redactor) -> list[Finding]:
     """Why a trial failed, with the repository's paths in place of the copy's."""
     found = tasks.schema_problems(trial.task) if trial.spec is None else []
     for fault in trial.outcome.faults if trial.outcome else ():
@@ -29,7 +30,7 @@ def faults(trial: Trial, redactor: Redactor) -> list[Finding]:
     return [f.model_copy(update={"message": trial.side.unmoved(f.message)}) for f in found]
 
 
-def settle(trial: Trial, result: TaskResult, redactor: Redactor) -> list[Finding]:
+def settle(trial: SandboxRun, result: TaskResult, redactor: Redactor) -> list[Finding]:
     """Set the result's status, and give the findings that explain it."""
     if trial.outcome:
         redactor.add(trial.outcome.secrets)
@@ -49,7 +50,7 @@ def settle(trial: Trial, result: TaskResult, redactor: Redactor) -> list[Finding
     return found
 
 
-def _fixture_lines(lacking: list[Trial]) -> list[str]:
+def _fixture_lines(lacking: list[SandboxRun]) -> list[str]:
     settings = {}
     for trial in lacking:
         task = trial.task
@@ -63,7 +64,7 @@ def _fixture_lines(lacking: list[Trial]) -> list[str]:
     return [f"# in ubunye-ci.yaml; or capture them: ubunye-ci fixture {capture}", text]
 
 
-def _unchecked(trial: Trial, result: TaskResult) -> Finding:
+def _unchecked(trial: SandboxRun, result: TaskResult) -> Finding:
     task, wiring = trial.task, trial.wiring
     lacking = [each for each in (trial, *trial.ancestors()) if each.wiring.lacks]
     lines = _fixture_lines(lacking) if lacking else []
@@ -98,7 +99,7 @@ def _unchecked(trial: Trial, result: TaskResult) -> Finding:
 
 
 def keep(
-    trial: Trial, result: TaskResult, out: Path, redactor: Redactor, identity: dict[str, str]
+    trial: SandboxRun, result: TaskResult, out: Path, redactor: Redactor, identity: dict[str, str]
 ) -> str:
     """Put the trial's record and log in the result folder, and give the log."""
     if not trial.outcome:

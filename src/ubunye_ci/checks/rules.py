@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from ubunye_ci.errors import did_you_mean
+from ubunye_ci.core.errors import did_you_mean
+from ubunye_ci.core.findings import Finding, Severity
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.report.model import Finding, Severity
 
 RULES: dict[str, Severity] = {
     "plan-fails": "error",

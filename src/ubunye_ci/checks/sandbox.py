@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from ubunye_ci.engine.redaction import Redactor, looks_secret, secrets_in
-from ubunye_ci.project import loading, tasks, templates
+from ubunye_ci.core.secrets import Redactor, looks_secret, secrets_in
+from ubunye_ci.project import loading, spark_settings, tasks, templates
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.running import spark_settings, specs
-from ubunye_ci.running.steps import Spec
+from ubunye_ci.workers import specs
+from ubunye_ci.workers.steps import Spec
 
 _ALLOWED = re.compile(
     r"PATH|PATHEXT|SYSTEMROOT|COMSPEC|LANG|LANGUAGE|LC_\w+|TZ|JAVA_HOME|SPARK_HOME|HADOOP_HOME"
@@ -87,7 +87,7 @@ class Side:
         )
         project = loading.load(request, self.root)
         for name, task in project.tasks.items():
-            task.teach(self._redactor)
+            task.register_secrets(self._redactor)
             sandbox, own = task.settings_file.values.sandbox, task.settings
             if sandbox.variables or sandbox.environment or own.variables or own.environment:
                 seen = replace(

@@ -8,13 +8,13 @@ from typing import Any
 
 from ubunye_ci.checks.rules import finding
 from ubunye_ci.checks.writes import wipes
+from ubunye_ci.core.findings import Finding
+from ubunye_ci.core.secrets import secrets_in
 from ubunye_ci.engine import plans
-from ubunye_ci.engine.redaction import secrets_in
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.project.templates import UNKNOWN
-from ubunye_ci.report.model import Finding
 
 _DEFAULT = re.compile(r"""\{\{[^}]*?\|\s*(?:default|d)\(\s*(['"])(.*?)\1[^}]*\}\}""")
 
@@ -43,9 +43,9 @@ def _shared_destinations(project: Project, task: Task) -> Iterator[Finding]:
                 ours_wipes, theirs_wipes = wipes(task, output), wipes(other, theirs)
                 # One task may reset a table that others then add to, but only in a fixed order.
                 ordered = (
-                    name in project.graph.above([task.id])
+                    name in project.graph.ancestors([task.id])
                     if theirs_wipes
-                    else task.id in project.graph.above([name])
+                    else task.id in project.graph.ancestors([name])
                 )
                 clash = (ours_wipes and outer <= 0) or (theirs_wipes and outer >= 0)
                 if clash and ((ours_wipes and theirs_wipes and outer == 0) or not ordered):

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from ubunye_ci.checks.rules import finding
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.project import tasks
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.tasks import Request, Task
-from ubunye_ci.report.model import Finding
 
 _COMPARED = (
     ("merge-keys-changed", "merge_keys"),

@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from ubunye_ci import __version__
-from ubunye_ci.errors import CANCELLED, Failure, did_you_mean
+from ubunye_ci.core.errors import CANCELLED, Failure, did_you_mean
 
 COMMANDS = {
     "run": "Run tasks in dependency order and record each attempt.",

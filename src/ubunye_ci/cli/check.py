@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from ubunye_ci.cli import options as flags
-from ubunye_ci.errors import Failure
+from ubunye_ci.core.errors import Failure
 
 if TYPE_CHECKING:
-    from ubunye_ci.cli.session import Session
+    from ubunye_ci.commands.session import Session
 
 
 @click.command("check")
@@ -40,7 +40,7 @@ def command(
     """
     from ubunye_ci.checks.check import Check
     from ubunye_ci.checks.sandbox import Access
-    from ubunye_ci.cli import choosing, session
+    from ubunye_ci.commands import selection, session
 
     def work(call: Session) -> None:
         if call.platform.facts.privileged_fork:
@@ -49,7 +49,7 @@ def command(
                 "a fork's code the repository's secrets. Use pull_request; docs/github.md shows how "
                 "to comment on forks."
             )
-        choice = choosing.choose(call, options)
+        choice = selection.choose(call, options)
         call.redactor.add(filter(None, map(choice.project.request.environment.get, secrets)))
         call.mark_unfinished()
         Check(
@@ -65,4 +65,4 @@ def command(
             jobs,
         ).run()
 
-    return session.conduct("check", work, out=out)
+    return session.run_command("check", work, out=out)

@@ -8,7 +8,7 @@ import os
 import click
 
 from ubunye_ci import cli, platforms
-from ubunye_ci.errors import UsageError
+from ubunye_ci.core.errors import UsageError
 from ubunye_ci.platforms import arguments
 from ubunye_ci.platforms.inputs import COMMANDS
 
@@ -46,10 +46,10 @@ def _enter_folder(folder: str) -> None:
 
 def _refuse(name: str, error: UsageError) -> int:
     """End as any wrong call does: with an annotation, a report and exit code 2."""
-    from ubunye_ci.cli import session
+    from ubunye_ci.commands import session
 
     def work(call: session.Session) -> None:
         call.comment = False  # with no scope known, it would not replace the right comment
         raise error
 
-    return session.conduct(name, work, writes_result=name != "comment")
+    return session.run_command(name, work, writes_result=name != "comment")

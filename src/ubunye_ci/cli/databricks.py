@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 from ubunye_ci import cli
-from ubunye_ci.errors import Failure, UsageError
+from ubunye_ci.core.errors import Failure, UsageError
 from ubunye_ci.exports.targets.databricks import FLAGS
 from ubunye_ci.identity.databricks import hand_over
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import click
 
 from ubunye_ci.cli import options as flags
-from ubunye_ci.errors import UsageError
+from ubunye_ci.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from ubunye_ci.cli.session import Session
+    from ubunye_ci.commands.session import Session
     from ubunye_ci.evidence.model import Attempt, Evidence, Policy
     from ubunye_ci.evidence.release import Release
 
@@ -46,10 +46,10 @@ def command(
     out: str | None,
 ) -> int:
     """Join the run records in a folder, URL or table to a release, and judge them."""
-    from ubunye_ci.cli import searching, session
+    from ubunye_ci.commands import searching, session
     from ubunye_ci.evidence import projections
-    from ubunye_ci.evidence.joining import Join
     from ubunye_ci.evidence.release import read
+    from ubunye_ci.evidence.verify import Join
 
     def work(call: Session) -> None:
         call.identify(None)
@@ -72,7 +72,7 @@ def command(
         projections.write(evidence, folder, call.redactor)
         call.report.findings += projections.send(evidence, call.redactor, _COLLECTOR_SECONDS)
 
-    return session.conduct("evidence", work, out=out, inputs=[records, release])
+    return session.run_command("evidence", work, out=out, inputs=[records, release])
 
 
 def _moment(typed: str) -> datetime:

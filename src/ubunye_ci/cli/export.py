@@ -38,8 +38,8 @@ def command(options: flags.Options, out: str | None, **given: Any) -> int:
     TARGET is airflow, databricks, spark-pipeline, prefect or dagster. With none, each task goes
     to its ORCHESTRATION.type.
     """
-    from ubunye_ci.cli import session
-    from ubunye_ci.cli.exporting import Call
+    from ubunye_ci.commands import session
+    from ubunye_ci.commands.export import Call
 
     call = Call(options, **given)
-    return session.conduct("export", call.work, out=out, inputs=[call.output])
+    return session.run_command("export", call.work, out=out, inputs=[call.output])

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from ubunye_ci.cli import options as flags
-from ubunye_ci.errors import Failure, UsageError
+from ubunye_ci.core.errors import Failure, UsageError
 
 if TYPE_CHECKING:
-    from ubunye_ci.cli.session import Session
+    from ubunye_ci.commands.session import Session
 
 
 @click.command("fixture")
@@ -26,14 +26,14 @@ def command(options: flags.Options, inputs: tuple[str, ...], rows: int, replace:
     Without INPUTS, it takes each one that comes from outside the repository.
     """
     from ubunye_ci.checks import capture, fixtures
-    from ubunye_ci.cli import choosing, session
-    from ubunye_ci.running import findings
-    from ubunye_ci.running.pool import Pool
+    from ubunye_ci.commands import selection, session
+    from ubunye_ci.workers import findings
+    from ubunye_ci.workers.pool import Pool
 
     def work(call: Session) -> None:
         if not (options.tasks or options.configs):
             raise UsageError("This copies real data into the repository, so name the task with -t.")
-        choice = choosing.choose(call, options)
+        choice = selection.choose(call, options)
         project, steps = choice.project, []
         for task in (item.task for item in choice.selected):
             if task.problems:
@@ -65,4 +65,4 @@ def command(options: flags.Options, inputs: tuple[str, ...], rows: int, replace:
         if not steps:
             call.say("There is nothing to capture.")
 
-    return session.conduct("fixture", work, writes_result=False)
+    return session.run_command("fixture", work, writes_result=False)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ubunye_ci.errors import Failure
-from ubunye_ci.files import write_whole
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.files import write_whole
 from ubunye_ci.platforms import starters
 from ubunye_ci.platforms.text import plain
 
@@ -48,7 +48,8 @@ def command(ci: str | None) -> int:
 
     A file that is there already is left as it is.
     """
-    from ubunye_ci.project import git, loading, settings
+    from ubunye_ci.core import git
+    from ubunye_ci.project import loading, settings
     from ubunye_ci.project.tasks import Request
 
     root = git.find_root(Path.cwd()) or Path.cwd()
@@ -89,16 +90,16 @@ def _write(path: Path, text: str) -> None:
 def _waivers(project: Project) -> list[str]:
     """The lines for each task that `check` could not run, found as `check` finds them."""
     from ubunye_ci.checks import copies
+    from ubunye_ci.checks.inputs import InputResolver
     from ubunye_ci.checks.sandbox import Access, Side
-    from ubunye_ci.checks.wiring import Wirer
-    from ubunye_ci.engine.redaction import Redactor
+    from ubunye_ci.core.secrets import Redactor
     from ubunye_ci.project.packs import Packs
 
     reasons: dict[str, str] = {}
     with tempfile.TemporaryDirectory() as folder:
         side = Side("head", Path(folder).resolve(), project, Access(), Redactor())
         copies.of_files(project.root, Packs(project).under("."), side.root)
-        tasks, wirer = side.project.tasks, Wirer(side, lambda _: True)
+        tasks, wirer = side.project.tasks, InputResolver(side, lambda _: True)
         for name in side.project.graph.order([n for n in tasks if not tasks[n].problems]):
             wiring = wirer.wire(tasks[name])
             if wiring.lacks:

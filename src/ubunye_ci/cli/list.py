@@ -12,7 +12,7 @@ import click
 from ubunye_ci.cli import options as flags
 
 if TYPE_CHECKING:
-    from ubunye_ci.cli.session import Session
+    from ubunye_ci.commands.session import Session
 
 
 @click.command("list")
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Print an array of id, path, why and detail.")
 def command(options: flags.Options, as_json: bool) -> int:
     """Print the selected tasks in the order they would run, with where their outputs land."""
-    from ubunye_ci.cli import choosing, session
+    from ubunye_ci.commands import selection, session
 
     def work(call: Session) -> None:
         with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Azure prints its outputs
-            choice = choosing.choose(call, options, backfill=True)
+            choice = selection.choose(call, options, backfill=True)
         for item in choice.selected:
             call.report.tasks.append(item.result(choice.project, "unchecked"))
             for finding in item.task.problems:
@@ -47,4 +47,4 @@ def command(options: flags.Options, as_json: bool) -> int:
                 lines.append(f"    {output.name} -> {output.location}{default}")
         call.say("\n".join(lines) or "No task is selected.")
 
-    return session.conduct("list", work, writes_result=False, quiet=as_json)
+    return session.run_command("list", work, writes_result=False, quiet=as_json)

@@ -10,7 +10,7 @@ import click
 from ubunye_ci.cli import options as flags
 
 if TYPE_CHECKING:
-    from ubunye_ci.cli.session import Session
+    from ubunye_ci.commands.session import Session
 
 
 @click.command("merge")
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @flags.out
 def command(folders: tuple[str, ...], out: str | None) -> int:
     """Join the result folders at or below FOLDERS into one, with each task's latest attempt."""
-    from ubunye_ci.cli import result_folder, session
+    from ubunye_ci.commands import result_folder, session
     from ubunye_ci.report import merging, parts
 
     def work(call: Session) -> None:
@@ -33,11 +33,11 @@ def command(folders: tuple[str, ...], out: str | None) -> int:
         call.comment = report.command == "check"
         report.findings += [finding for part in found for finding in parts.damage(part)]
         if report.command == "export":
-            from ubunye_ci.exports import joining
+            from ubunye_ci.exports import merge
 
-            report.findings += parts.copy_files(found, call.out, joining.NAMES)
-            joining.join(merging.newest(found), call.out / "exports")
+            report.findings += parts.copy_files(found, call.out, merge.NAMES)
+            merge.join(merging.newest(found), call.out / "exports")
         else:
             report.findings += parts.copy_files(found, call.out, ())
 
-    return session.conduct("merge", work, out=out, inputs=folders)
+    return session.run_command("merge", work, out=out, inputs=folders)

@@ -12,7 +12,7 @@ import click
 from ubunye_ci.cli import options as flags
 
 if TYPE_CHECKING:
-    from ubunye_ci.cli.session import Session
+    from ubunye_ci.commands.session import Session
 
 
 @click.command("run")
@@ -43,21 +43,21 @@ def command(
     in_process: bool,
 ) -> int:
     """Run tasks in dependency order and record each attempt. This writes real outputs."""
-    from ubunye_ci.running.launching import head_start
+    from ubunye_ci.workers.spawn import head_start
 
     if not in_process:
         early = head_start(options.backend, options.dirs, options.requirements)
         click.get_current_context().with_resource(early)
 
-    from ubunye_ci.cli import choosing, session
+    from ubunye_ci.commands import selection, session
     from ubunye_ci.identity import job_settings
-    from ubunye_ci.running.attempt import Run
-    from ubunye_ci.running.pool import Pool
-    from ubunye_ci.running.progress import Progress
-    from ubunye_ci.running.run import run_dates
+    from ubunye_ci.run.attempt import Run
+    from ubunye_ci.run.dates import run_dates
+    from ubunye_ci.workers.pool import Pool
+    from ubunye_ci.workers.progress import Progress
 
     def work(call: Session) -> None:
-        choice = choosing.choose(call, options, backfill=True)
+        choice = selection.choose(call, options, backfill=True)
         call.mark_unfinished()
         given = job_settings(
             {"run_records": run_records, "run_records_fallback": run_records_fallback}
@@ -77,11 +77,11 @@ def command(
             out_lasts=bool(out or not temporary_out),
         )
         if in_process:
-            from ubunye_ci.running.inline import Inline
+            from ubunye_ci.workers.inline import Inline
         with progress, Inline() if in_process else Pool(jobs, progress.tick) as runner:
             run_dates(run, runner, choice.project, choice.selected, choice.dates)
 
     with tempfile.TemporaryDirectory() if temporary_out and not out else nullcontext(out) as folder:
-        return session.conduct(
+        return session.run_command(
             "run", work, out=folder, inputs=[run_records, run_records_fallback, release]
         )

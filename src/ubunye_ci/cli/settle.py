@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 import click
 
 from ubunye_ci.cli import options as flags
-from ubunye_ci.errors import Failure, UsageError, did_you_mean
+from ubunye_ci.core.errors import Failure, UsageError, did_you_mean
 
 if TYPE_CHECKING:
-    from ubunye_ci.cli.session import Session
-    from ubunye_ci.records.ledger import Entry
-    from ubunye_ci.records.shelves import Shelf
+    from ubunye_ci.batches.ledger import Entry
+    from ubunye_ci.commands.session import Session
+    from ubunye_ci.records.storage import Storage
 
 
 @click.command("settle")
@@ -37,10 +37,10 @@ def command(
     requirements: tuple[str, ...],
 ) -> int:
     """Record whether an interrupted append was written. The failed run printed REFERENCE."""
-    from ubunye_ci.cli import session
+    from ubunye_ci.batches.ledger import NOT_WRITTEN, WRITTEN, Ledger
+    from ubunye_ci.commands import session
     from ubunye_ci.identity import job_settings
-    from ubunye_ci.records.ledger import NOT_WRITTEN, WRITTEN, Ledger
-    from ubunye_ci.records.shelves import StoreError
+    from ubunye_ci.records.storage import StoreError
 
     def work(call: Session) -> None:
         parts = re.fullmatch(r"([0-9a-f]{24})\.([0-9a-f-]{8,36})", reference.strip().lower())
@@ -55,7 +55,7 @@ def command(
         for name in sorted({*written} & {*not_written}):
             raise UsageError(f"'{name}' is given as both written and not written. Pass one.")
         verdicts = {**dict.fromkeys(written, WRITTEN), **dict.fromkeys(not_written, NOT_WRITTEN)}
-        call.redactor.learn([where])
+        call.redactor.register_secrets([where])
         call.identify(None, deploy_target)
         try:
             with ExitStack() as stack:
@@ -75,40 +75,39 @@ def command(
         said = ", ".join(f"'{name}' is {state}" for name, state in verdicts.items())
         call.say(f"Recorded for {entry.about.get('task')}, {entry.describe()}: {said}.")
 
-    return session.conduct("settle", work, writes_result=False)
+    return session.run_command("settle", work, writes_result=False)
 
 
 def _store_in_settings(
     call: Session, deploy_target: str | None, requirements: tuple[str, ...]
 ) -> str | None:
     from ubunye_ci.installer.requirements import parse
-    from ubunye_ci.running import keeper, table_store
+    from ubunye_ci.records import table_store, writer
 
     task = table_store.any_task(deploy_target, parse(requirements, Path.cwd()))
     if not task.document:  # there is no project here
         return None
-    store = keeper.Keeper(None, None, call.redactor).store_of(task)
+    store = writer.RecordWriter(None, None, call.redactor).store_of(task)
     return store.where if store.named else None
 
 
 def _open(
     where: str, deploy_target: str | None, requirements: tuple[str, ...], stack: ExitStack
-) -> Shelf:
+) -> Storage:
     """As `run` opens it, with the endpoint, packages and Spark settings of ubunye-ci.yaml."""
     from ubunye_ci.installer.requirements import parse
-    from ubunye_ci.records import shelves, stores
-    from ubunye_ci.running import keeper, table_store
+    from ubunye_ci.records import storage, stores, table_store, writer
 
     if not (stores.is_table(where) or stores.is_url(where)):
-        return shelves.Folder(stores.resolve(where, Path.cwd()))
+        return storage.Folder(stores.resolve(where, Path.cwd()))
     task = table_store.any_task(deploy_target, parse(requirements, Path.cwd()))
     if stores.is_url(where):
-        return keeper.open_bucket(where, task)
+        return writer.open_bucket(where, task)
     return stack.enter_context(table_store.reach(where, task))
 
 
 def _settled(entry: Entry, verdicts: dict[str, str]) -> dict[str, dict[str, str]]:
-    from ubunye_ci.records.ledger import UNKNOWN
+    from ubunye_ci.batches.ledger import UNKNOWN
 
     known = {said["name"]: destination for destination, said in entry.outputs.items()}
     for name in sorted(verdicts.keys() - known.keys()):

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 import click
 
 from ubunye_ci.cli import options as flags
-from ubunye_ci.errors import Failure, UsageError, did_you_mean
+from ubunye_ci.core.errors import Failure, UsageError, did_you_mean
 
 if TYPE_CHECKING:
-    from ubunye_ci.cli.session import Session
+    from ubunye_ci.commands.session import Session
     from ubunye_ci.evidence.history import History, Search
     from ubunye_ci.evidence.tracing import Trace
     from ubunye_ci.records.stores import Stored
@@ -55,7 +55,7 @@ def command(
     as_json: bool,
 ) -> int:
     """List the runs that wrote a table or path, newest first. A correlation id works too."""
-    from ubunye_ci.cli import searching, session
+    from ubunye_ci.commands import searching, session
     from ubunye_ci.evidence import trace_answer as answer
     from ubunye_ci.evidence.history import History
     from ubunye_ci.evidence.tracing import Trace, identifier_in
@@ -64,7 +64,7 @@ def command(
     def work(call: Session) -> None:
         if not subject:
             raise UsageError("Name a table, a path or a correlation id.")
-        call.redactor.learn(subject)
+        call.redactor.register_secrets(subject)
         with ExitStack() as stack:
             # Collecting would walk every run that is kept, again and again, and free nothing.
             gc.disable()
@@ -107,7 +107,7 @@ def command(
             call.say("\n".join(lines).rstrip())
         _conclude(call, history, trace, subject, downstream)
 
-    return session.conduct("trace", work, writes_result=False, quiet=as_json)
+    return session.run_command("trace", work, writes_result=False, quiet=as_json)
 
 
 def _conclude(

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from ubunye.config import loader
 from ubunye.config.schema import OrchestrationConfig, UbunyeConfig
 
-from ubunye_ci.errors import did_you_mean
+from ubunye_ci.core.errors import did_you_mean
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from ubunye.core.task_runner import (
     ignored_transform_message,
 )
 
-from ubunye_ci.engine import backends, configs, faults, hashing, known_rows, records, transforms
+from ubunye_ci.engine import backends, configs, faults, hash_cache, hashing, records, transforms
 from ubunye_ci.engine.appends import Appends
 from ubunye_ci.engine.job import Job, Outcome
 from ubunye_ci.engine.partitions import partition_reader
@@ -178,7 +178,7 @@ class Execution:
             self._mark(str(name), "written")
             if self.job.backend == "spark":
                 block = records.blocks(self.job.config, side)[str(name)]
-                self._written[str(name)] = known_rows.files_written(block, started)
+                self._written[str(name)] = hash_cache.files_written(block, started)
         self._keys = []
 
     def _mark(self, output: str, state: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from ubunye.lineage import content_hash, recorder
 
-from ubunye_ci.engine import known_rows, records
+from ubunye_ci.engine import hash_cache, records
 
 _HASH_FIELDS = ("schema_hash", "data_hash", "row_count", "hash_method")
 #: By the names of `known_rows`.
@@ -55,12 +55,12 @@ def _named(frame: Any, block: Mapping[str, Any], version: Any) -> tuple[Any, str
     """What to hash, and its name. Whatever goes wrong here, the engine's hashing will report."""
     with suppress(Exception):
         if content_hash._package(frame) == "pyspark":
-            return frame, known_rows.of_files(frame, block, version)
+            return frame, hash_cache.of_files(frame, block, version)
         from ubunye.adapters import pandas_io
 
         if isinstance(frame, pandas_io.PandasDataFrameAdapter):
             table = pandas_io.to_arrow(frame, frame.timezone or "UTC")
-            return table, known_rows.of_table(table)
+            return table, hash_cache.of_table(table)
     return frame, None
 
 

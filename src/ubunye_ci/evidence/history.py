@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from ubunye_ci.evidence import datasets
-from ubunye_ci.evidence.datasets import Dataset
-from ubunye_ci.evidence.record import Damaged, Record, parse
-from ubunye_ci.project.places import Index, Place
+from ubunye_ci.project import dataset_names
+from ubunye_ci.project.dataset_names import DatasetName
+from ubunye_ci.project.datasets import Dataset, Index
+from ubunye_ci.records.record import Damaged, RunRecord, parse
 from ubunye_ci.records.stores import Stored
 
 #: Gives the stored records whose bytes hold one of the texts.
 Search = Callable[[Sequence[str]], Iterable[Stored]]
-Places = tuple[Place, ...]
+Places = tuple[Dataset, ...]
 
 
 class Facts(NamedTuple):
@@ -67,7 +67,7 @@ class Touch:
     """One run's reading or writing of one dataset."""
 
     run: Run
-    dataset: Dataset
+    dataset: DatasetName
     places: Places
     rows: int | None
     data_hash: str | None
@@ -123,22 +123,22 @@ class History:
 
 
 @functools.lru_cache(maxsize=100_000)
-def mentions(place: Place) -> tuple[str, ...]:
+def mentions(place: Dataset) -> tuple[str, ...]:
     """Texts of which every record that overlaps the place holds at least one."""
     if place.kind in ("table", "jdbc"):
-        name = datasets.fixed_start(place.parts[-1])
+        name = dataset_names.fixed_start(place.parts[-1])
         return name, name.upper()
     if place.kind == "service":
         return place.parts
-    *above, last = datasets.fixed_folder("/".join(place.parts[1:])).split("/")
+    *above, last = dataset_names.fixed_folder("/".join(place.parts[1:])).split("/")
     if last in ("", "."):
-        return ("/", datasets.END)
+        return ("/", dataset_names.END)
     # The engine's own records have no END, and a lone name has no slash either.
     own = (last,) if place.parts == (".", last) else (f"/{last}", f"{last}/")
-    return *own, *(name + datasets.END for name in (".", *above, last))
+    return *own, *(name + dataset_names.END for name in (".", *above, last))
 
 
-def _run(record: Record, stored: Stored) -> Run:
+def _run(record: RunRecord, stored: Stored) -> Run:
     environment = record.environment
     who, correlation, seen = environment.identity.get, environment.correlation, environment.observed
     claim, deploy = correlation or seen.deploy, seen.deploy
@@ -175,7 +175,7 @@ def _run(record: Record, stored: Stored) -> Run:
     )
     for touches, side in ((run.reads, "inputs"), (run.writes, "outputs")):
         for step, dataset in record.datasets(side):
-            places = datasets.spellings(dataset.kind, dataset.name, record.root)
+            places = dataset_names.spellings(dataset.kind, dataset.name, record.root)
             written = side == "outputs" and record.wrote(step.name)
             touches.append(Touch(run, dataset, places, step.row_count, step.data_hash, written))
     return run

@@ -9,22 +9,22 @@ import re
 import uuid
 from contextlib import suppress
 
-from ubunye_ci.evidence.datasets import Dataset
 from ubunye_ci.evidence.model import LineageRun
-from ubunye_ci.evidence.record import Record
+from ubunye_ci.project.dataset_names import DatasetName
+from ubunye_ci.records.record import RunRecord
 
 _OURS = uuid.uuid5(uuid.NAMESPACE_URL, "https://github.com/ubunye/action")
 # Our places have one scheme for each store; the naming conventions prefer these.
 _SCHEMES = {"abfs": "abfss", "wasb": "wasbs", "postgresql": "postgres", "sqlserver": "mssql"}
 
 
-def run(record: Record, digest: str) -> LineageRun:
+def run(record: RunRecord, digest: str) -> LineageRun:
     correlation = record.environment.correlation
     key = correlation.correlation_id if correlation else record.run_id or digest
     return _named(key, record.task_path.replace("/", "."))
 
 
-def parent(record: Record) -> LineageRun | None:
+def parent(record: RunRecord) -> LineageRun | None:
     """The run that the orchestrator announced; otherwise one for its whole DAG run or workflow."""
     with suppress(ValueError):
         namespace, job, run_id = (record.environment.observed.lineage_parent or "").rsplit("/", 2)
@@ -44,7 +44,7 @@ def _named(key: str, job: str) -> LineageRun:
     return LineageRun(run_id=str(run_id), namespace=namespace, job=job)
 
 
-def dataset(found: Dataset, connector: str, record: Record) -> tuple[str, str]:
+def dataset(found: DatasetName, connector: str, record: RunRecord) -> tuple[str, str]:
     """The namespace and name, as near to OpenLineage's conventions as a config tells."""
     if found.kind == "local":
         return "file", posixpath.join(record.root, found.name)

@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from ubunye_ci.evidence.correlation import Correlation
-from ubunye_ci.evidence.record import Column
-from ubunye_ci.evidence.release import Document
-from ubunye_ci.report.model import Finding
+from ubunye_ci.core.documents import Document
+from ubunye_ci.core.findings import Finding
+from ubunye_ci.records.correlation import Correlation
+from ubunye_ci.records.record import Column
 
 Policy = Literal["advisory", "release"]
 

@@ -8,22 +8,22 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from ubunye_ci.engine.redaction import Redactor
-from ubunye_ci.errors import Failure
-from ubunye_ci.evidence import attempt_key, datasets, projections
-from ubunye_ci.evidence.code_here import CodeHere
-from ubunye_ci.evidence.correlation import Correlation, Deploy, Observed
-from ubunye_ci.evidence.joining import Join
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.files import digest_of, portable
+from ubunye_ci.core.findings import Finding
+from ubunye_ci.core.secrets import Redactor
+from ubunye_ci.evidence import projections
 from ubunye_ci.evidence.release import Pack, Release, build, file_digest, read
-from ubunye_ci.files import digest_of, portable
-from ubunye_ci.identity import checkout
-from ubunye_ci.project import settings
+from ubunye_ci.evidence.verify import Join
+from ubunye_ci.identity import attempt_key, checkout
+from ubunye_ci.project import dataset_names, settings
+from ubunye_ci.project.code_here import CodeHere
 from ubunye_ci.project.discovery import CONFIG, TRANSFORM
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.records import stores
-from ubunye_ci.report.model import Finding
+from ubunye_ci.records.correlation import Correlation, Deploy, Observed
 
 _LISTED, _COLLECTOR_SECONDS = 20, 3
 
@@ -74,7 +74,7 @@ class Observer:
         seen.uncommitted = self._uncommitted(project, task, pack)
         found: dict[str, Any] = {
             "observed": seen.model_dump(exclude_defaults=True),
-            "places": datasets.of_task(task, project.root),
+            "places": dataset_names.of_task(task, project.root),
         }
         if position:
             # Each date of a backfill is an attempt of its own.
@@ -122,7 +122,7 @@ class Observer:
         """Masked before they are hashed, as a matrix job's name holds its variables' values."""
         assert self._position
         redactor = Redactor()
-        redactor.learn(dict(os.environ))
+        redactor.register_secrets(dict(os.environ))
         return dict(redactor.data({**self._position.run, **self._position.retry}))
 
     def _without_release(self, problem: str) -> None:

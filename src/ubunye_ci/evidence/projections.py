@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from ubunye_ci.engine.redaction import Redactor
+from ubunye_ci.core.files import write_whole
+from ubunye_ci.core.findings import Finding
+from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.evidence import openlineage, otlp, prometheus
 from ubunye_ci.evidence.model import Evidence
-from ubunye_ci.files import write_whole
-from ubunye_ci.report.model import Finding
 
 _ATTEMPTS_PER_REQUEST = 200
 
@@ -86,7 +86,7 @@ def _metrics(evidence: Evidence, redactor: Redactor) -> Iterator[_Collector]:
 def _resource(redactor: Redactor) -> dict[str, str]:
     resource = {"service.name": "ubunye-ci", **_pairs("OTEL_RESOURCE_ATTRIBUTES")}
     resource["service.name"] = _variable("OTEL_SERVICE_NAME") or resource["service.name"]
-    redactor.learn(resource)
+    redactor.register_secrets(resource)
     return {key: redactor.text(value) for key, value in resource.items()}
 
 

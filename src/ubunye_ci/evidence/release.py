@@ -11,11 +11,12 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from ubunye_ci import platforms
-from ubunye_ci.errors import Failure, UsageError
-from ubunye_ci.files import digest_of
+from ubunye_ci.core.documents import Document, first_fault
+from ubunye_ci.core.errors import Failure, UsageError
+from ubunye_ci.core.files import digest_of
 from ubunye_ci.identity import checkout, collect_identity
 from ubunye_ci.installer import requirements
 from ubunye_ci.project import settings
@@ -25,12 +26,6 @@ from ubunye_ci.project.tasks import Task
 
 MAX_BYTES = 64 * 2**20
 _CHUNK = 2**20
-
-
-class Document(BaseModel):
-    """A part of a file that we publish. Fields added by a later version are passed over."""
-
-    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True, defer_build=True)
 
 
 class Pack(Document):
@@ -165,11 +160,6 @@ def read(path: Path) -> Release:
         raise Failure(f"{path} is not a release: {first_fault(error)}. {remedy}") from error
     except (ValueError, RecursionError) as error:
         raise Failure(f"{path} is not valid JSON: {error}. {remedy}") from error
-
-
-def first_fault(error: ValidationError) -> str:
-    fault = error.errors(include_input=False)[0]
-    return ": ".join(filter(None, [".".join(map(str, fault["loc"]))[:200], fault["msg"]]))
 
 
 def file_digest(path: str) -> str:

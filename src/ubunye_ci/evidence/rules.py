@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ubunye_ci.evidence.record import Record
 from ubunye_ci.evidence.release import Release
+from ubunye_ci.records.record import RunRecord
 from ubunye_ci.report import text
 
 
@@ -30,7 +30,7 @@ def of_storage(taken: str | None, found: str) -> Iterator[Problem]:
         yield Problem("record-altered", "The record was changed after its digest was taken.")
 
 
-def of_record(record: Record, release: Release | None) -> Iterator[Problem]:
+def of_record(record: RunRecord, release: Release | None) -> Iterator[Problem]:
     yield from _observations(record)
     if release and record.task_path not in release.packs:
         yield Problem("task-not-released", "The release does not hold this task.")
@@ -47,7 +47,7 @@ def of_record(record: Record, release: Release | None) -> Iterator[Problem]:
         yield from _against(record, release)
 
 
-def _observations(record: Record) -> Iterator[Problem]:
+def _observations(record: RunRecord) -> Iterator[Problem]:
     seen, correlation = record.environment.observed, record.environment.correlation
     if not record.run_id:
         yield Problem("run-missing", "The record has no run id.", missing=True)
@@ -64,7 +64,7 @@ def _observations(record: Record) -> Iterator[Problem]:
         yield Problem("pack-missing", "The code on the worker was not hashed.", missing=True)
 
 
-def _against(record: Record, release: Release) -> Iterator[Problem]:
+def _against(record: RunRecord, release: Release) -> Iterator[Problem]:
     seen, correlation = record.environment.observed, record.environment.correlation
     pack = release.packs.get(record.task_path)
     if claim := correlation or seen.deploy:

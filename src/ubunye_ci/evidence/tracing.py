@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from ubunye_ci.evidence import datasets
+from ubunye_ci.core import git
 from ubunye_ci.evidence.history import History, Places, Run, Touch, mentions
-from ubunye_ci.project import git, places
-from ubunye_ci.project.places import ANY, Place
+from ubunye_ci.project import dataset_names, datasets
+from ubunye_ci.project.datasets import ANY, Dataset
 
 _ID = re.compile(r"(?:sha256:)?([0-9a-f]{8}[0-9a-f-]*)")
 
@@ -26,14 +26,14 @@ def places_of(subject: str, workdir: Path) -> Places:
     """Everything that the typed text may name."""
     root = (git.find_root(workdir) or workdir).resolve()
     if subject.lower().startswith(("jdbc:", "http://", "https://")):
-        named = datasets.of_location("jdbc" if subject[0] in "jJ" else "rest_api", subject)
+        named = dataset_names.of_location("jdbc" if subject[0] in "jJ" else "rest_api", subject)
     else:
-        named = datasets.of_place(places.of_path(subject, workdir), root)
-    found = datasets.spellings(named.kind, named.name, root.as_posix())
+        named = dataset_names.of_place(datasets.of_path(subject, workdir), root)
+    found = dataset_names.spellings(named.kind, named.name, root.as_posix())
     if "/" in subject:
         return found
-    table = places.of_table(subject, places.Context(workdir, schema=ANY))
-    return (*found, table, Place("jdbc", (ANY, *table.parts[1:])))
+    table = datasets.of_table(subject, datasets.Context(workdir, schema=ANY))
+    return (*found, table, Dataset("jdbc", (ANY, *table.parts[1:])))
 
 
 class Trace:
@@ -129,17 +129,17 @@ def _is(run: Run, prefix: str) -> bool:
     return correlation.startswith(prefix) or (run.facts.run_id or "").startswith(prefix)
 
 
-def _around(spellings: Places) -> Iterator[Place]:
+def _around(spellings: Places) -> Iterator[Dataset]:
     """The places themselves, and each folder above them."""
     for place in spellings:
-        yield from (Place(place.kind, place.parts[:n]) for n in range(len(place.parts), 0, -1))
+        yield from (Dataset(place.kind, place.parts[:n]) for n in range(len(place.parts), 0, -1))
 
 
 class _Writes:
     """The writes that overlap one dataset."""
 
     def __init__(self, touches: Iterable[Touch]) -> None:
-        self._series: dict[tuple[str, Place], list[Touch]] = {}
+        self._series: dict[tuple[str, Dataset], list[Touch]] = {}
         for touch in sorted(touches, key=lambda touch: touch.run.ended):
             if touch.written is not False:
                 self._series.setdefault((touch.run.facts.task, touch.places[0]), []).append(touch)

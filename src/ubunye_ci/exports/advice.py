@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ubunye_ci.errors import UsageError
+from ubunye_ci.core.errors import UsageError
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.exports import assets, steps
 from ubunye_ci.exports.orchestration import NAME, UPSTREAM
 from ubunye_ci.exports.spec import JobSpec, Step
 from ubunye_ci.exports.targets import Target
 from ubunye_ci.project.graph import Graph
 from ubunye_ci.records import stores
-from ubunye_ci.report.model import Finding
 
 NO_STORE = "export-no-record-store"
 

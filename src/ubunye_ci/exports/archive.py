@@ -6,13 +6,13 @@ import io
 import zipfile
 from collections.abc import Iterator, Mapping
 
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.evidence.release import Release
 from ubunye_ci.exports import source
-from ubunye_ci.exports.making import Export
+from ubunye_ci.exports.build import Export
 from ubunye_ci.exports.secrets import Guard
 from ubunye_ci.installer import requirements
 from ubunye_ci.project.templates import UNKNOWN
-from ubunye_ci.report.model import Finding
 
 NAME = "code.zip"
 _LISTS = (".txt", ".in", ".toml", ".cfg", ".lock", ".conf", ".ini")

@@ -7,9 +7,9 @@ import re
 from itertools import chain, takewhile
 from urllib.parse import quote
 
-from ubunye_ci.engine.redaction import Redactor
+from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.exports.spec import Step, identifier
-from ubunye_ci.project.places import Place
+from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.templates import UNKNOWN
 
 _MAX_LENGTH = 1000
@@ -31,7 +31,7 @@ def local_path(step: Step, text: str) -> str:
 
 def written(step: Step) -> list[str]:
     redactor = Redactor()
-    redactor.learn(step.task.settings.environment)
+    redactor.register_secrets(step.task.settings.environment)
     found = []
     for place in chain(*step.task.writes.values()):
         start, path = _split(step, place)
@@ -43,7 +43,7 @@ def written(step: Step) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _split(step: Step, place: Place) -> tuple[str, str]:
+def _split(step: Step, place: Dataset) -> tuple[str, str]:
     if place.kind == "local":
         path = local_path(step, place.text)
         return "file://" if path.startswith("/") else "ubunye://path/", path

@@ -7,8 +7,8 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from ubunye_ci.exports import assets
+from ubunye_ci.exports.build import Export
 from ubunye_ci.exports.destination import text_diff
-from ubunye_ci.exports.making import Export
 from ubunye_ci.exports.orchestration import WHOLE_JOB
 from ubunye_ci.exports.spec import JobSpec
 from ubunye_ci.report.model import ExportChange

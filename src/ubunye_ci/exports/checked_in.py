@@ -7,11 +7,11 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from ubunye_ci.errors import did_you_mean
-from ubunye_ci.exports import making
+from ubunye_ci.core.errors import did_you_mean
+from ubunye_ci.exports import build
+from ubunye_ci.exports.build import Export
 from ubunye_ci.exports.destination import Destination
-from ubunye_ci.exports.making import Export
-from ubunye_ci.exports.steps import Wishes
+from ubunye_ci.exports.steps import Overrides
 from ubunye_ci.project import loading
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.settings import matches
@@ -28,7 +28,7 @@ def exports(project: Project) -> Iterator[tuple[Export, Destination]]:
             if not path.resolve().is_relative_to(project.root.resolve()):
                 raise file.error(f"{entry.path} is outside the repository.", *keys)
             request = Request(
-                making.working_folder(project),
+                build.working_folder(project),
                 environment={},
                 folders=tuple(folders),
                 mode=entry.mode,
@@ -40,7 +40,7 @@ def exports(project: Project) -> Iterator[tuple[Export, Destination]]:
             if not names:
                 hint = did_you_mean(entry.tasks[0], whole.tasks)
                 raise file.error(f"no task matches {', '.join(entry.tasks)}.{hint}", *keys, "tasks")
-            export = making.make(whole, names, Wishes(entry.target))
+            export = build.make(whole, names, Overrides(entry.target))
             yield export, Destination(export, path)
 
 

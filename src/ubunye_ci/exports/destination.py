@@ -10,14 +10,14 @@ from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 
-from ubunye_ci.errors import UsageError
+from ubunye_ci.core.errors import UsageError
+from ubunye_ci.core.files import write_whole
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.exports import marks, orchestration, targets
-from ubunye_ci.exports.making import Export
+from ubunye_ci.exports.build import Export
 from ubunye_ci.exports.spec import Files
 from ubunye_ci.exports.targets.spark_pipeline import CODE, SPEC
-from ubunye_ci.files import write_whole
 from ubunye_ci.project.discovery import CONFIG
-from ubunye_ci.report.model import Finding
 
 _FILE_ENDINGS = (".py", ".json", ".yml", ".yaml")
 _MAX_DIFF_LINES = 400
@@ -135,8 +135,8 @@ class Destination:
 
     def _plan_folder(self) -> None:
         export = self._export
-        skipped = 1 if export.wishes.target else 0
-        if export.wishes.target and targets.named(export.wishes.target).renders_config:
+        skipped = 1 if export.overrides.target else 0
+        if export.overrides.target and targets.named(export.overrides.target).renders_config:
             # One pipeline is the folder itself, unless the folder already holds several.
             several = len(export.names) > 1 or any(map(marks.read, self._path.glob(f"*/{SPEC}")))
             skipped = 1 if several else 2
@@ -168,7 +168,7 @@ class Destination:
         if self._is_file:
             named = {"": [self._path]}
         else:
-            target = export.wishes.target
+            target = export.overrides.target
             folders = (
                 {target: self._path} if target else {t: self._path / t for t in orchestration.TYPES}
             )

@@ -11,13 +11,13 @@ from typing import Annotated, Any
 import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from ubunye_ci.errors import did_you_mean
+from ubunye_ci.core.errors import did_you_mean
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.exports import schedule
 from ubunye_ci.exports.spec import Refused
 from ubunye_ci.project import templates, yaml_file
 from ubunye_ci.project.settings import seconds
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.report.model import Finding
 
 NAME = "ORCHESTRATION"
 TYPES = ("airflow", "databricks", "prefect", "dagster")

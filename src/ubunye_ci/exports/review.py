@@ -6,8 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.project.loading import Project
-from ubunye_ci.report.model import ExportChange, Finding
+from ubunye_ci.report.model import ExportChange
 
 #: The rules of the findings that a review can have, whose severity ubunye-ci.yaml may set.
 RULES = (
@@ -52,11 +53,11 @@ def _is_orchestrated(project: Project | None, name: str) -> bool:
 
 
 def _compare(result: Review, base: Project | None, head: Project, names: Collection[str]) -> None:
-    from ubunye_ci.errors import Failure
-    from ubunye_ci.exports import changes, making
-    from ubunye_ci.exports.steps import Wishes
+    from ubunye_ci.core.errors import Failure
+    from ubunye_ci.exports import build, changes
+    from ubunye_ci.exports.steps import Overrides
 
-    def export(project: Project) -> making.Export:
+    def export(project: Project) -> build.Export:
         # A use case's job changes too when one of its tasks is only on the other side.
         usecases = {name.partition("/")[0] for name in names}
         chosen = [
@@ -71,7 +72,7 @@ def _compare(result: Review, base: Project | None, head: Project, names: Collect
                 )
             )
         ]
-        return making.make(project, chosen, Wishes())
+        return build.make(project, chosen, Overrides())
 
     after = export(head)
     try:

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from ubunye_ci.errors import did_you_mean
+from ubunye_ci.core.errors import did_you_mean
 
 PRESETS = {
     "@hourly": "0 * * * *",

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ubunye_ci.engine import redaction
+from ubunye_ci.core import secrets
 from ubunye_ci.exports.orchestration import DATABRICKS_SECRET, NAME
 from ubunye_ci.exports.source import each_text
 from ubunye_ci.exports.spec import Refused, Step
@@ -28,13 +28,13 @@ _TOKEN = re.compile(
 class Guard:
     def __init__(self, environment: Mapping[str, str]) -> None:
         """`environment` is this machine's, whose secrets may be passed under any other name."""
-        self._known = redaction.secrets_in(dict(environment))
+        self._known = secrets.secrets_in(dict(environment))
 
     def job(self, step: Step) -> None:
         """Refuse a secret among the values that a job's definition holds."""
         task = step.task
         for name, value in task.variables.items():
-            named = value and redaction.looks_secret(name) and not redaction.is_reference(value)
+            named = value and secrets.looks_secret(name) and not secrets.is_reference(value)
             if named or self.holds({name: value}):
                 message = f"The variable '{name}' looks like a secret, and exports are plain text."
                 raise Refused(task.finding("secret-in-export", f"{message} {_REMEDY}"))
@@ -61,7 +61,7 @@ class Guard:
     def rendered_config(self, step: Step) -> None:
         """Refuse a config that could not be written out whole."""
         task = step.task
-        for where, _ in redaction.references(task.config):
+        for where, _ in secrets.references(task.config):
             message = (
                 f"{where} is a secret:// reference, which only the engine can fetch. "
                 "Export the task to an orchestrator instead."
@@ -70,7 +70,7 @@ class Guard:
         given = [
             uses[0]
             for name, uses in task.rendered.environment.items()
-            if redaction.looks_secret(name) and task.environment.get(name)
+            if secrets.looks_secret(name) and task.environment.get(name)
         ]
         for keys in (*given, *self.places(task.config)):
             message = (
@@ -81,7 +81,7 @@ class Guard:
 
     def holds(self, node: Any, *, known: bool = True) -> bool:
         plain = each_text(node, lambda text: _PLACEHOLDER.sub("", text))
-        if redaction.secrets_in(plain) or _TOKEN.search(str(plain)):
+        if secrets.secrets_in(plain) or _TOKEN.search(str(plain)):
             return True
         values = (
             node.values() if isinstance(node, dict) else node if isinstance(node, list) else [node]

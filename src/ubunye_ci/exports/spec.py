@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ubunye_ci.core.findings import Finding, Severity
 from ubunye_ci.project.export_settings import ExportSettings
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.report.model import Finding, Severity
 
 if TYPE_CHECKING:
     from ubunye_ci.exports.orchestration import Orchestration

@@ -21,7 +21,7 @@ _STORES = {"--run-records": "run_records", "--run-records-fallback": "run_record
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Overrides:
     """What the call adds to the project's own settings."""
 
     #: None leaves it to each task's ORCHESTRATION.type.
@@ -35,11 +35,11 @@ class Wishes:
         return task.settings_file.values.exports.model_copy(update=self.settings)
 
 
-def build(task: Task, target: Target, wishes: Wishes, home: Path, guard: Guard) -> Step:
+def build(task: Task, target: Target, overrides: Overrides, home: Path, guard: Guard) -> Step:
     if problems := tasks.schema_problems(task):
         raise Refused(*problems)
     section, warnings = orchestration.read(task, target.name, target.fields)
-    step = Step(task, section, _settings(task, wishes), home, findings=warnings)
+    step = Step(task, section, _settings(task, overrides), home, findings=warnings)
     guard.section(step)
     if target.renders_config:
         if task.missing:
@@ -48,7 +48,7 @@ def build(task: Task, target: Target, wishes: Wishes, home: Path, guard: Guard) 
         return step
     _require_variables(task)
     step.selection = _selection(step)
-    step.flags = _flags(task, wishes)
+    step.flags = _flags(task, overrides)
     step.requirements = needs.of(step, stores(step))
     guard.job(step)
     if any("\0" in word for word in (*step.arguments, section.owner or "")):
@@ -71,8 +71,8 @@ def store(step: Step, flag: str) -> str | None:
     return step.flags.get(flag) or next(filter(None, named), None)
 
 
-def _settings(task: Task, wishes: Wishes) -> ExportSettings:
-    settings = wishes.settings_for(task)
+def _settings(task: Task, overrides: Overrides) -> ExportSettings:
+    settings = overrides.settings_for(task)
     raw = {name: getattr(settings, name) for name in _TEMPLATED}
     variables = {**task.variables, "deploy_target": task.deploy_target}
     filled = templates.render(raw, variables, task.environment)
@@ -122,12 +122,12 @@ def _path(step: Step, path: Path) -> str:
     return f"./{relative}" if relative[0] in "~ " else relative
 
 
-def _flags(task: Task, wishes: Wishes) -> dict[str, str]:
+def _flags(task: Task, overrides: Overrides) -> dict[str, str]:
     request = task.request
     given = {
         "--mode": task.mode,
         "--deploy-target": task.deploy_target
         or (None if request.target_is_implied else request.deploy_target),
-        **{flag: getattr(wishes, name) for flag, name in _STORES.items()},
+        **{flag: getattr(overrides, name) for flag, name in _STORES.items()},
     }
     return {flag: value for flag, value in given.items() if value}

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ubunye_ci.errors import did_you_mean
+from ubunye_ci.core.errors import did_you_mean
 from ubunye_ci.identity.providers import job_parameters
 
 #: Each setting's job parameter and variable.

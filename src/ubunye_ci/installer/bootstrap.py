@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ubunye_ci.errors import CANCELLED, Failure
+from ubunye_ci.core.errors import CANCELLED, Failure
 from ubunye_ci.installer import environments
 
 

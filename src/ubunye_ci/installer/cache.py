@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ubunye_ci.errors import Failure
-from ubunye_ci.files import write_whole
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.files import write_whole
 
 VARIABLE = "UBUNYE_CI_CACHE"
 _MANIFEST = "manifest.json"

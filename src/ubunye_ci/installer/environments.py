@@ -10,8 +10,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ubunye_ci.errors import Failure
-from ubunye_ci.files import digest_of
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.files import digest_of
 from ubunye_ci.installer import cache
 from ubunye_ci.installer import requirements as wanted
 

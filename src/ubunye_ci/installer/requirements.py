@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ubunye_ci.errors import UsageError
-from ubunye_ci.files import digest
+from ubunye_ci.core.errors import UsageError
+from ubunye_ci.core.files import digest
 
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[\s=]*(.+)")
 _LOCAL = re.compile(r"(?:(?:-e|--editable)[\s=]*|[\w.-]+\s*@\s*)?(?:file:(?://)?)?([^\[;]+)")

@@ -12,8 +12,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ubunye_ci.errors import Failure
-from ubunye_ci.files import digest_of
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.files import digest_of
 from ubunye_ci.installer import cache, pip_settings
 from ubunye_ci.installer.environments import base_python, lock_file
 

@@ -15,8 +15,8 @@ from ubunye_ci.platforms.github.runner import GitHub
 from ubunye_ci.platforms.gitlab import facts as gitlab
 from ubunye_ci.platforms.gitlab.runner import GitLab
 from ubunye_ci.platforms.other import facts as other
+from ubunye_ci.platforms.scrub_env import scrub_env
 from ubunye_ci.platforms.variables import Variables
-from ubunye_ci.platforms.withholding import withhold
 
 _RUNNERS: dict[str | None, Callable[[Facts, Variables], Platform]] = {
     "github-actions": GitHub,
@@ -38,5 +38,5 @@ def enter() -> Platform:
     runner = _RUNNERS.get(facts.platform)
     platform = runner(facts, Variables(os.environ)) if runner else Platform(facts)
     platform.inputs = inputs.given(os.environ)
-    platform.secrets = withhold(in_ci=facts.platform is not None)
+    platform.secrets = scrub_env(in_ci=facts.platform is not None)
     return platform

@@ -13,7 +13,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 
 from ubunye_ci import __version__
-from ubunye_ci.errors import Failure
+from ubunye_ci.core.errors import Failure
 
 #: Seconds for one answer, for a whole job with its retries, and before the first retry.
 TIMEOUT, DEADLINE, PAUSE = 10.0, 45.0, 0.5
@@ -105,7 +105,7 @@ def _throttled(response: requests.Response) -> float | None:
     return None
 
 
-def patiently(job: Callable[[], T]) -> T:
+def with_retries(job: Callable[[], T]) -> T:
     """Do a job of several requests, within the deadline.
 
     The whole job is tried again, not its last request: a POST that seemed to fail may have been

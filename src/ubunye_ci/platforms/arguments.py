@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import click
 
-from ubunye_ci.errors import UsageError, did_you_mean
+from ubunye_ci.core.errors import UsageError, did_you_mean
 from ubunye_ci.platforms.inputs import COMMANDS, INPUTS, Input, boolean, is_artifact_name
 
 _BY_NAME = {entry.name: entry for entry in INPUTS}

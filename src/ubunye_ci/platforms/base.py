@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, TextIO
 from ubunye_ci.platforms.text import plain
 
 if TYPE_CHECKING:
-    from ubunye_ci.report.model import Finding, Report
+    from ubunye_ci.core.findings import Finding
+    from ubunye_ci.report.model import Report
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ubunye_ci import platforms
-from ubunye_ci.files import digest_of
+from ubunye_ci.core.files import digest_of
 from ubunye_ci.installer import cache, environments
 from ubunye_ci.platforms.hosted import Hosted
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ubunye_ci.files import digest_of
-from ubunye_ci.platforms.api import patiently
+from ubunye_ci.core.files import digest_of
+from ubunye_ci.platforms.api import with_retries
 from ubunye_ci.report.markdown import is_quiet, markdown
 from ubunye_ci.report.model import Report
 
@@ -64,4 +64,4 @@ def post(thread: Thread, report: Report, key: str, order: tuple[int, int], link:
         thread.write(None, body, report.status == "passed")
         return "Posted the comment."
 
-    return patiently(job)
+    return with_retries(job)

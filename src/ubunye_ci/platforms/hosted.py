@@ -14,8 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ubunye_ci.errors import Failure
-from ubunye_ci.files import digest_of, write_whole
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.files import digest_of, write_whole
 from ubunye_ci.platforms import inputs
 from ubunye_ci.platforms.base import Facts, Platform
 from ubunye_ci.platforms.inputs import is_artifact_name
@@ -118,7 +118,7 @@ class Hosted(Platform, ABC):
             self.warn(f"Could not {what}: {error}")
 
     def warn(self, message: str) -> None:
-        from ubunye_ci.report.model import Finding
+        from ubunye_ci.core.findings import Finding
 
         finding = Finding(rule="ci", severity="warning", message=message, file=None, snippet=None)
         self.annotate(finding, Path())

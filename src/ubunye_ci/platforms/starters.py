@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from ubunye_ci.errors import UsageError
+from ubunye_ci.core.errors import UsageError
 
 
 @dataclass(frozen=True)

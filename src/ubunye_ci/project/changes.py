@@ -6,9 +6,9 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from ubunye_ci.errors import Failure, UsageError, did_you_mean
+from ubunye_ci.core.errors import Failure, UsageError, did_you_mean
+from ubunye_ci.core.git import Git
 from ubunye_ci.platforms.base import Facts
-from ubunye_ci.project.git import Git
 
 FETCH_SECONDS = 120
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")

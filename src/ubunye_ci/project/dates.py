@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from datetime import date, timedelta
 
-from ubunye_ci.errors import UsageError, did_you_mean
+from ubunye_ci.core.errors import UsageError, did_you_mean
 
 MAX_DATES = 3660
 _WORDS = {"today": 0, "yesterday": 1}

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ubunye_ci.errors import Failure, UsageError
-from ubunye_ci.project.git import Git
+from ubunye_ci.core.errors import Failure, UsageError
+from ubunye_ci.core.git import Git
 
 CONFIG, TRANSFORM = "config.yaml", "transformations.py"
 #: Marks a result folder as ours.

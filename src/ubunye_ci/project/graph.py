@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain, pairwise
 
-from ubunye_ci.errors import Failure, did_you_mean
-from ubunye_ci.project.places import Index, Place
+from ubunye_ci.core.errors import Failure, did_you_mean
+from ubunye_ci.project.datasets import Dataset, Index
 from ubunye_ci.project.settings import matches
 from ubunye_ci.project.tasks import Task
 
@@ -51,16 +51,16 @@ class Graph:
             found.update({name: DECLARED for name in named if name != task.id})
         return dict(sorted(found.items()))
 
-    def rivals(self, name: str) -> set[str]:
+    def co_writers(self, name: str) -> set[str]:
         """The other tasks that write where this one does."""
         written = chain(*self._tasks[name].writes.values())
         return {other for p in written for other, _ in self.writers.overlapping(p)} - {name}
 
-    def below(self, names: Iterable[str]) -> dict[str, str]:
+    def descendants(self, names: Iterable[str]) -> dict[str, str]:
         """Everything downstream of these tasks, each with the neighbour that leads to it."""
         return _reach(names, self.downstream)
 
-    def above(self, names: Iterable[str]) -> dict[str, str]:
+    def ancestors(self, names: Iterable[str]) -> dict[str, str]:
         return _reach(names, self.upstream)
 
     def among(self, names: Collection[str]) -> dict[str, list[str]]:
@@ -96,7 +96,7 @@ class Graph:
         """Tasks that may read what a task writes, when its config does not say exactly what."""
         written = list(chain(*broken.writes.values()))
 
-        def at_risk(reader: Task, place: Place) -> bool:
+        def at_risk(reader: Task, place: Dataset) -> bool:
             if place.kind == "local" and place.path.is_relative_to(reader.folder.resolve()):
                 return any(own.overlaps(place) for own in written)
             if written:
@@ -104,7 +104,7 @@ class Graph:
             plain_file = place.kind == "local" and place.path.is_file()
             return not plain_file and not any(self.writers.overlapping(place))
 
-        feeders = self.above([broken.id])
+        feeders = self.ancestors([broken.id])
         return [
             reader.id
             for reader in self._tasks.values()
@@ -124,7 +124,7 @@ class Graph:
         )
 
 
-def _touches(blocks: Mapping[str, list[Place]], place: Place) -> bool:
+def _touches(blocks: Mapping[str, list[Dataset]], place: Dataset) -> bool:
     return any(own.overlaps(place) for own in chain(*blocks.values()))
 
 

@@ -13,14 +13,14 @@ from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
 
-from ubunye_ci.errors import Failure
+from ubunye_ci.core.errors import Failure
 from ubunye_ci.installer import requirements
 from ubunye_ci.project import settings, tasks, yaml_file
 from ubunye_ci.project.changes import Change
+from ubunye_ci.project.datasets import Dataset, Index, real_path
 from ubunye_ci.project.discovery import CONFIG, TRANSFORM, task_id
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import FIXTURES, Packs
-from ubunye_ci.project.places import Index, Place, real_path
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.settings import Settings, SettingsFile
 from ubunye_ci.project.tasks import Task
@@ -99,7 +99,7 @@ class Impact:
         }
 
     @cached_property
-    def orphans(self) -> dict[str, list[tuple[str, str, Place]]]:
+    def orphans(self) -> dict[str, list[tuple[str, str, Dataset]]]:
         """By task, each (input, former writer, place) that the former writer no longer writes."""
         lost: Index[str] = Index()
         for name, task in self.earlier.items():
@@ -107,7 +107,7 @@ class Impact:
             if not (now and now.problems):
                 for place in chain(*task.writes.values()):
                     lost.add(place, name)
-        found: dict[str, list[tuple[str, str, Place]]] = {}
+        found: dict[str, list[tuple[str, str, Dataset]]] = {}
         for task in self._project.tasks.values() if self.earlier else ():
             for name, read in task.reads.items():
                 for place in read:
@@ -130,7 +130,7 @@ class Impact:
                         project.graph.might_read(project.tasks[name]), f"may read from {name}"
                     )
                 )
-        below = project.graph.below([*self.changed, *why])
+        below = project.graph.descendants([*self.changed, *why])
         why.update({name: f"reads from {feeder}" for name, feeder in below.items()})
         chosen = {
             name: Selected(project.tasks[name], "downstream", text) for name, text in why.items()

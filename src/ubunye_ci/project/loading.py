@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from ubunye_ci.errors import UsageError, did_you_mean
-from ubunye_ci.project import discovery, git, settings, tasks
+from ubunye_ci.core import git
+from ubunye_ci.core.errors import UsageError, did_you_mean
+from ubunye_ci.project import discovery, settings, tasks
 from ubunye_ci.project.graph import Graph
 from ubunye_ci.project.settings import Settings, SettingsFile
 from ubunye_ci.project.tasks import Request, Task

@@ -13,12 +13,12 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from ubunye_ci.errors import Failure
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.git import Git
 from ubunye_ci.project import imports
+from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.discovery import RESULT_MARK, TRANSFORM
-from ubunye_ci.project.git import Git
 from ubunye_ci.project.loading import Project
-from ubunye_ci.project.places import Place
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.project.templates import UNKNOWN
 
@@ -80,11 +80,11 @@ class Packs:
             bisect_left(self._sorted, f"{path}/") : bisect_left(self._sorted, f"{path}0")
         ]
 
-    def data(self, place: Place) -> list[str]:
+    def data(self, place: Dataset) -> list[str]:
         """The source files that a local input reads."""
         if UNKNOWN.search(place.text):  # it may read the files of any date
             parts = tuple(UNKNOWN.sub("*", part) for part in place.parts)
-            place = Place(place.kind if UNKNOWN.sub("", place.text).strip("/.") else "url", parts)
+            place = Dataset(place.kind if UNKNOWN.sub("", place.text).strip("/.") else "url", parts)
         names = self.under(self._relative(place.path)) if place.kind == "local" else []
         return [name for name in names if place.overlaps(self._place(name))]
 
@@ -189,8 +189,8 @@ class Packs:
             self._project.graph.writers.overlapping(self._place(name))
         )
 
-    def _place(self, name: str) -> Place:
-        return Place("local", (self._project.root / name).parts)
+    def _place(self, name: str) -> Dataset:
+        return Dataset("local", (self._project.root / name).parts)
 
     def _relative(self, path: str | Path) -> str:
         whole = os.path.normpath(path)

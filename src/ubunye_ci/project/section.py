@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
-from ubunye_ci.errors import did_you_mean
+from ubunye_ci.core.errors import did_you_mean
 
 
 def _listed(value: object) -> object:

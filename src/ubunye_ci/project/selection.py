@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ubunye_ci.errors import UsageError, did_you_mean
+from ubunye_ci.core.errors import UsageError, did_you_mean
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.settings import matches
 from ubunye_ci.project.tasks import Task
@@ -94,7 +94,7 @@ def groups(project: Project, names: Collection[str], *, blocking: bool = False) 
         held = (
             project.graph.might_read(task) if blocking and (task.problems or task.missing) else []
         )
-        for other in (*feeders, *project.graph.rivals(name), *held):
+        for other in (*feeders, *project.graph.co_writers(name), *held):
             if other in leader:
                 leader[find(other)] = find(name)
     found: dict[str, list[str]] = {}

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from ubunye_ci.errors import Failure, UsageError, did_you_mean
+from ubunye_ci.core.errors import Failure, UsageError, did_you_mean
 from ubunye_ci.project import yaml_file
 from ubunye_ci.project.export_settings import ExportSettings
 from ubunye_ci.project.section import AnyCase, Environment, Names, Section, Values

@@ -9,15 +9,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ubunye_ci.core.errors import Failure, did_you_mean
+from ubunye_ci.core.findings import Finding, Severity
+from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.engine import configs
-from ubunye_ci.engine.redaction import Redactor
-from ubunye_ci.errors import Failure, did_you_mean
 from ubunye_ci.installer import requirements
-from ubunye_ci.project import places, templates, yaml_file
+from ubunye_ci.project import datasets, templates, yaml_file
+from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.discovery import CONFIG, TRANSFORM, task_id
-from ubunye_ci.project.places import Place
 from ubunye_ci.project.settings import DEFAULT_BACKEND, DEFAULT_MODE, SettingsFile, TaskSettings
-from ubunye_ci.report.model import Finding, Severity
 
 _PLACE_KEYS = ("path", "table", "db_name", "tbl_name", "catalog", "schema", "url", "format")
 
@@ -122,11 +122,11 @@ class Task:
         return {**section, **chosen, "spark_conf": conf}
 
     @cached_property
-    def reads(self) -> dict[str, list[Place]]:
+    def reads(self) -> dict[str, list[Dataset]]:
         return self._places("inputs")
 
     @cached_property
-    def writes(self) -> dict[str, list[Place]]:
+    def writes(self) -> dict[str, list[Dataset]]:
         return self._places("outputs")
 
     def write_mode(self, output: str) -> str:
@@ -172,10 +172,12 @@ class Task:
             rule=rule, severity=severity, message=message, task=self.id, file=file, line=line
         )
 
-    def teach(self, redactor: Redactor) -> None:
+    def register_secrets(self, redactor: Redactor) -> None:
         """Tell the redactor the secrets in the task's variables, settings and config."""
-        redactor.learn([self.variables, self.settings.environment, self.settings.spark.conf])
-        redactor.learn_config(self.config, self.environment)
+        redactor.register_secrets(
+            [self.variables, self.settings.environment, self.settings.spark.conf]
+        )
+        redactor.register_config(self.config, self.environment)
 
     def render(self, raw: Any, environment: Mapping[str, str] | None = None) -> templates.Rendered:
         variables = {**self.variables, "task_dir": self.folder.resolve().as_posix()}
@@ -184,13 +186,15 @@ class Task:
         )
 
     @property
-    def place_context(self) -> places.Context:
+    def place_context(self) -> datasets.Context:
         names = (self.engine.get("catalog"), self.engine.get("schema_name"))
-        return places.Context(self.request.workdir, *(str(n) if n else None for n in names))
+        return datasets.Context(self.request.workdir, *(str(n) if n else None for n in names))
 
-    def _places(self, side: str) -> dict[str, list[Place]]:
+    def _places(self, side: str) -> dict[str, list[Dataset]]:
         context = self.place_context
-        return {name: places.of_block(block, context) for name, block in self.blocks(side).items()}
+        return {
+            name: datasets.of_block(block, context) for name, block in self.blocks(side).items()
+        }
 
 
 def load(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ubunye_ci.errors import did_you_mean
+from ubunye_ci.core.errors import did_you_mean
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.settings import Layer, SettingsFile, matches
-from ubunye_ci.report.model import Finding
 
 
 def in_settings(project: Project) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from ubunye_ci.errors import Failure
+from ubunye_ci.core.errors import Failure
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 64

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from ubunye_ci.errors import Failure, UsageError
-from ubunye_ci.records.shelves import Bucket, StoreError, patience
+from ubunye_ci.core.errors import Failure, UsageError
+from ubunye_ci.records.storage import Bucket, StoreError, request_timeout
 
 MAX_RECORD_BYTES = 16 * 2**20
 TOO_LARGE = f"it is over {MAX_RECORD_BYTES >> 20} MiB"
@@ -126,7 +126,7 @@ def read_folder(root: str, under: str, wanted: Callable[[bytes], bool]) -> Itera
 
 def read_bucket(bucket: Bucket, under: str, wanted: Callable[[bytes], bool]) -> Iterator[Stored]:
     # A listing is one request per thousand files.
-    listed = bucket.sizes(under, 20 * patience())
+    listed = bucket.sizes(under, 20 * request_timeout())
     if not (listed or under):
         bucket.require()
     sizes = {f"{under}/{name}".lstrip("/"): size for name, size in listed.items()}

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ubunye_ci.records.shelves import StoreError
+from ubunye_ci.records.storage import StoreError
 
 _RECORDS = ("name", "run_id", "task_path", "status", "started_at", "digest", "record")
 _LEDGER = ("name", "folder", "event")

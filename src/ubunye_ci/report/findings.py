@@ -9,8 +9,9 @@ from typing import Any
 from urllib.parse import quote
 
 from ubunye_ci import __version__
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.report import text, wording
-from ubunye_ci.report.model import Finding, Report
+from ubunye_ci.report.model import Report
 
 # GitHub keeps no more results than this from one run.
 _RESULTS = 5000

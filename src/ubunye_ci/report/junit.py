@@ -5,9 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.report import text, wording
 from ubunye_ci.report.logs import log_tail
-from ubunye_ci.report.model import Finding, Report
+from ubunye_ci.report.model import Report
 
 _LOG_BYTES = 8 * 1024
 _LOGS = 200

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ubunye_ci.errors import UsageError
+from ubunye_ci.core.errors import UsageError
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.report import shards
-from ubunye_ci.report.model import Call, Finding, Report, TaskResult
+from ubunye_ci.report.model import Call, Report, TaskResult
 from ubunye_ci.report.parts import Part
 from ubunye_ci.report.text import listed
 

@@ -6,25 +6,15 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.report.diffs import DataDiff
 
-Severity = Literal["error", "warning", "note"]
 TaskStatus = Literal["passed", "failed", "blocked", "skipped", "unchecked", "removed"]
 Why = Literal["requested", "changed", "downstream", "upstream"]
 #: Begins the name of a condition whose value is only a digest.
 VARIABLE = "the variable"
 #: Lies in a result folder, in place of report.json, until the call ends.
 UNFINISHED = "unfinished.json"
-
-
-class Finding(BaseModel):
-    rule: str
-    severity: Severity
-    message: str
-    task: str | None = None
-    file: str | None = Field(default=None, description="Relative to the repository.")
-    line: int | None = None
-    snippet: str | None = Field(default=None, description="Lines to add, a command or a text diff.")
 
 
 class Output(BaseModel):

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ubunye_ci.errors import Failure, UsageError
-from ubunye_ci.files import write_whole
-from ubunye_ci.report.model import UNFINISHED, Finding, Report
+from ubunye_ci.core.errors import Failure, UsageError
+from ubunye_ci.core.files import write_whole
+from ubunye_ci.core.findings import Finding
+from ubunye_ci.report.model import UNFINISHED, Report
 from ubunye_ci.report.text import listed
 
 MAX_REPORT_BYTES = 200_000_000

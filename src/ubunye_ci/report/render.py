@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from ubunye_ci.files import write_whole
+from ubunye_ci.core.files import write_whole
 from ubunye_ci.report.findings import code_quality, sarif
 from ubunye_ci.report.html import page
 from ubunye_ci.report.junit import junit

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ubunye_ci.report.model import VARIABLE, Finding
+from ubunye_ci.core.findings import Finding
+from ubunye_ci.report.model import VARIABLE
 from ubunye_ci.report.parts import Part
 from ubunye_ci.report.text import listed
 

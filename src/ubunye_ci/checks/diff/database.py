@@ -10,7 +10,7 @@ from typing import Any
 
 import duckdb
 
-from ubunye_ci.errors import Failure
+from ubunye_ci.core.errors import Failure
 
 # DuckDB goes somewhat past its limit, and each thread needs working memory of its own.
 _MEMORY = "2GB"

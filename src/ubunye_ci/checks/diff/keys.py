@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ubunye_ci.checks.diff.database import database, literal
 from ubunye_ci.checks.diff.tables import load, surplus_rows
-from ubunye_ci.errors import did_you_mean
+from ubunye_ci.core.errors import did_you_mean
 from ubunye_ci.report.text import count
 
 

@@ -8,12 +8,12 @@ import re
 from typing import Any
 from urllib.parse import quote
 
+from ubunye_ci.core.files import digest_of
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.exports import marks, orchestration, source, steps
 from ubunye_ci.exports.spec import Files, JobSpec, Step
 from ubunye_ci.exports.targets import Target
 from ubunye_ci.exports.targets.databricks_compute import Compute
-from ubunye_ci.files import digest_of
-from ubunye_ci.report.model import Finding
 
 DEFAULT_FOLDER = "/Workspace/Shared/ubunye"
 #: The job parameters that stand in for flags of `ubunye-ci run`.

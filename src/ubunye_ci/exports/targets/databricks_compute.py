@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from ubunye_ci.engine.redaction import secrets_in
+from ubunye_ci.core.secrets import secrets_in
 from ubunye_ci.exports import needs, orchestration
 from ubunye_ci.exports.source import as_text
 from ubunye_ci.exports.spec import Step

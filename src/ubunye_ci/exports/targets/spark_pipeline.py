@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from ubunye_ci.core.secrets import secrets_in
 from ubunye_ci.engine import configs
-from ubunye_ci.engine.redaction import secrets_in
 from ubunye_ci.exports import assets, marks, orchestration, source
 from ubunye_ci.exports.source import as_text
 from ubunye_ci.exports.spec import Files, JobSpec, Refused, Step

@@ -10,17 +10,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from ubunye_ci.errors import Failure
-from ubunye_ci.files import write_whole
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.files import write_whole
 from ubunye_ci.platforms.azure.facts import on_github, project_url
 from ubunye_ci.platforms.base import Base
 from ubunye_ci.platforms.hosted import Hosted
 from ubunye_ci.platforms.text import one_line, plain
 
 if TYPE_CHECKING:
+    from ubunye_ci.core.findings import Finding
     from ubunye_ci.platforms.api import Api
     from ubunye_ci.platforms.comments import Thread
-    from ubunye_ci.report.model import Finding, Report
+    from ubunye_ci.report.model import Report
 
 _KEPT = "The summary tab and the artifact hold the report."
 _REMEDY = (
@@ -159,7 +160,7 @@ class Azure(Hosted):
         definition, ref = self.env.text("SYSTEM_DEFINITIONID"), self.env.text("BUILD_SOURCEBRANCH")
         if self.facts.event not in ("IndividualCI", "BatchedCI") or not (definition and ref):
             return
-        from ubunye_ci.platforms.api import patiently
+        from ubunye_ci.platforms.api import with_retries
 
         query = {
             "api-version": "7.0",
@@ -180,7 +181,7 @@ class Azure(Hosted):
 
         try:
             api = self._api()
-            if commit := patiently(earlier):
+            if commit := with_retries(earlier):
                 self.facts = replace(self.facts, base=Base(commit, pushed=True))
         except Failure as failure:
             self.warn(f"Could not find the last successful build: {failure}")

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ubunye_ci.files import digest_of
+from ubunye_ci.core.files import digest_of
 from ubunye_ci.platforms.base import Base, Facts
 from ubunye_ci.platforms.variables import Variables, branch, commit
 

@@ -10,9 +10,9 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from ubunye_ci.errors import Failure, UsageError
+from ubunye_ci.core.errors import Failure, UsageError
 from ubunye_ci.platforms import comments
-from ubunye_ci.platforms.api import patiently
+from ubunye_ci.platforms.api import with_retries
 from ubunye_ci.platforms.base import Platform
 from ubunye_ci.platforms.github.facts import Event
 from ubunye_ci.platforms.github.runner import GitHub
@@ -58,7 +58,7 @@ def _pull_requests(platform: GitHub, run: Event) -> list[int]:
     owner = str(run.get("workflow_run.head_repository.full_name")).partition("/")[0]
     head = f"{owner}:{run.get('workflow_run.head_branch')}"
     path = f"repos/{platform.facts.workspace}/pulls"
-    return patiently(
+    return with_retries(
         lambda: [
             pull["number"]
             for pull in api.pages(path, state="open", head=head)

@@ -8,14 +8,15 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ubunye_ci.errors import Failure
+from ubunye_ci.core.errors import Failure
 from ubunye_ci.platforms.hosted import Hosted
 from ubunye_ci.platforms.text import one_line, plain
 
 if TYPE_CHECKING:
+    from ubunye_ci.core.findings import Finding
     from ubunye_ci.platforms.api import Api
     from ubunye_ci.platforms.comments import Thread
-    from ubunye_ci.report.model import Finding, Report
+    from ubunye_ci.report.model import Report
 
 _SUMMARY_LIMIT = 1024 * 1024
 _REMEDY = (
@@ -103,12 +104,12 @@ class GitHub(Hosted):
         return self.git_header(server, self.basic("x-access-token", token)) if token else {}
 
     def run_created_at(self) -> str | None:
-        from ubunye_ci.platforms.api import patiently
+        from ubunye_ci.platforms.api import with_retries
 
         # The run's own `created_at` stays as it was; `run_started_at` moves with each attempt.
         path = f"repos/{self.facts.workspace}/actions/runs/{self.facts.job_run_id}"
         try:
             api = self.api()
-            return patiently(lambda: str(api.call("GET", path)["created_at"]))
+            return with_retries(lambda: str(api.call("GET", path)["created_at"]))
         except Failure:
             return None

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from ubunye_ci.errors import Failure
-from ubunye_ci.files import write_whole
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.files import write_whole
 from ubunye_ci.platforms.base import Facts
 from ubunye_ci.platforms.hosted import Hosted
 from ubunye_ci.platforms.text import one_line, plain
@@ -91,7 +91,7 @@ class GitLab(Hosted):
 
     def look_up_attempt(self) -> int | None:
         """A retry is a new job of the same name. Older servers list jobs to access tokens only."""
-        from ubunye_ci.platforms.api import patiently
+        from ubunye_ci.platforms.api import with_retries
 
         env, facts = self.env, self.facts
         path = f"projects/{env.text('CI_PROJECT_ID')}/pipelines/{facts.job_run_id}/jobs"
@@ -103,7 +103,7 @@ class GitLab(Hosted):
         tokens = {"JOB-TOKEN": env.text("CI_JOB_TOKEN"), "PRIVATE-TOKEN": self._access_token}
         for header, token in tokens.items():
             with suppress(Failure):
-                return patiently(partial(count, self._api(header, token))) or None
+                return with_retries(partial(count, self._api(header, token))) or None
         return None
 
     def git_environment(self) -> dict[str, str]:

@@ -6,12 +6,13 @@ import base64
 import hashlib
 from pathlib import Path
 
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.report import text, wording
 from ubunye_ci.report.graph import graph_of
 from ubunye_ci.report.html.picture import picture
 from ubunye_ci.report.html.tags import Content, Html, pre, table, tag
 from ubunye_ci.report.html.task import task_body
-from ubunye_ci.report.model import Finding, Report
+from ubunye_ci.report.model import Report
 
 #: Once the tasks' details have used this many characters, further tasks get a row alone.
 DETAIL_CHARACTERS = 16_000_000

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.report import text, wording
 from ubunye_ci.report.graph import graph_of
 from ubunye_ci.report.markdown.details import details
 from ubunye_ci.report.markdown.escape import block, code, header, mermaid_label, prose, row
-from ubunye_ci.report.model import Finding, Report
+from ubunye_ci.report.model import Report
 
 ICONS = {
     "failed": "❌",

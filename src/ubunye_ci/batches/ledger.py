@@ -1,0 +1,73 @@
+"""What each run did to one batch, as events that are only ever added.
+
+No event is changed and no lock is taken, so any store will do that lists what was written.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import Any
+
+from ubunye_ci.records.storage import Storage, StoreError
+
+WRITTEN, NOT_WRITTEN, UNKNOWN = "written", "not written", "unknown"
+
+
+@dataclass
+class Entry:
+    """One run's events, with the later laid over the earlier."""
+
+    run_id: str
+    since: str
+    #: The task, dt, identity and link, for people to read.
+    about: dict[str, Any] = field(default_factory=dict)
+    #: It claimed the batch and has not said that it is over.
+    open: bool = False
+    #: By destination: `name`, `state` and, where they are known, the `files` that it added.
+    outputs: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: The destinations of all the task's outputs, once it has written every one.
+    finished: list[str] = field(default_factory=list)
+    #: Each input's data hash, once the run has taken them.
+    inputs: dict[str, str | None] | None = None
+    #: Who last settled it, when and why.
+    settled: dict[str, Any] | None = None
+
+    def state(self, destination: str) -> str:
+        return str(self.outputs.get(destination, {}).get("state", NOT_WRITTEN))
+
+    def describe(self) -> str:
+        facts = [f"{self.since[:16].replace('T', ' ')} UTC", self.about.get("url")]
+        if self.settled:
+            facts.append(f"settled by {self.settled.get('run_by') or 'hand'}")
+        return f"run {self.run_id} ({', '.join(filter(None, facts))})"
+
+
+class Ledger:
+    def __init__(self, shelf: Storage, key: str) -> None:
+        self._shelf, self._folder, self._order = shelf, f".batches/{key}", 0
+
+    def read(self) -> list[Entry]:
+        """Oldest first."""
+        entries: dict[str, Entry] = {}
+        try:
+            events = [json.loads(text) for text in self._shelf.contents(self._folder)]
+            for event in sorted(events, key=lambda event: (event["order"], event["at"])):
+                self._order = max(self._order, event["order"])
+                entry = entries.setdefault(event["run_id"], Entry(event["run_id"], event["at"]))
+                outputs = {**entry.outputs, **event["changes"].get("outputs", {})}
+                vars(entry).update(event["changes"], outputs=outputs)
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise StoreError(f"a file in its folder {self._folder} is damaged") from error
+        return list(entries.values())
+
+    def add(self, run_id: str, **changes: Any) -> None:
+        """Set fields of a run's entry. It counts as later than every event read so far."""
+        self._order += 1
+        now = datetime.now(timezone.utc).isoformat(timespec="microseconds")
+        event = {"order": self._order, "at": now, "run_id": run_id, "changes": changes}
+        # Not .json, which the engine's `lineage` commands would take for a record.
+        name = f"{self._folder}/{self._order:04}-{os.urandom(8).hex()}.event"
+        self._shelf.put({name: json.dumps(event)})

@@ -1,0 +1,110 @@
+"""One run of one task in the sandbox."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ubunye_ci.checks.inputs import Inputs, InputSource
+from ubunye_ci.checks.sandbox import Side
+from ubunye_ci.engine.job import Job, Outcome
+from ubunye_ci.project import spark_settings
+from ubunye_ci.project.tasks import Task
+from ubunye_ci.workers import specs
+from ubunye_ci.workers.steps import Spec, Step
+
+
+class SandboxRun(Step):
+    """A task that lacks an input is only imported, and does not pass."""
+
+    def __init__(
+        self, side: Side, task: Task, wiring: Inputs, folder: Path, spec: Spec | None
+    ) -> None:
+        self.side, self.task, self.wiring, self.folder, self.spec = side, task, wiring, folder, spec
+        self.title, self.timeout = f"{task.id} ({side.name})", task.settings.timeout
+        #: The trials whose outputs it reads, by task id.
+        self.sources: Mapping[str, SandboxRun] = {}
+        self.only_imports = False
+        #: The change does not reach it, so this one run serves both sides.
+        self.is_shared = False
+        self.outcome: Outcome | None = None
+        self.blocked_by: SandboxRun | None = None
+        self.ended = 0.0
+        #: It must not start before this time.
+        self.not_before = 0.0
+
+    def begin(self) -> Job | None:
+        if self.spec is None:
+            self.passed = False
+            return None
+        task, live = self.task, self.wiring.live
+        conf = self.side.spark_conf(task, live=live)
+        job = specs.job(task, spark_settings.split(conf)[1])
+        job.catalog, job.schema = (job.catalog, job.schema) if live else (None, None)
+        job.import_only = self.only_imports
+        outputs = {name: _parquet(self.output(name), mode="overwrite") for name in task.writes}
+        inputs = {name: _parquet(self.folder) for name in task.reads}
+        if not self.only_imports:
+            time.sleep(max(0, self.not_before - time.time()))
+            inputs = {name: self._block(feed, job) for name, feed in self.wiring.inputs.items()}
+            job.views = {name: self._block(feed, job) for name, feed in self.wiring.views.items()}
+        job.config["CONFIG"] = {**job.config["CONFIG"], "inputs": inputs, "outputs": outputs}
+        return job
+
+    def end(self, outcome: Outcome) -> None:
+        self.outcome, self.ended = outcome, time.time()
+        self.passed = not outcome.faults and not self.only_imports
+
+    def block(self, cause: Step | None) -> None:
+        self.blocked_by = cause if isinstance(cause, SandboxRun) else None
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return (self.outcome and self.outcome.record) or {}
+
+    @property
+    def hashes(self) -> dict[str, str | None]:
+        return {output["name"]: output["data_hash"] for output in self.record["outputs"]}
+
+    @property
+    def reads_live_data(self) -> bool:
+        """Whether it, or anything that feeds it, read from outside the repository."""
+        return any(trial.wiring.live for trial in (self, *self.ancestors()))
+
+    def ancestors(self) -> list[SandboxRun]:
+        found = dict.fromkeys(self.sources.values())
+        for trial in (waiting := list(found)):
+            new = [source for source in trial.sources.values() if source not in found]
+            found.update(dict.fromkeys(new))
+            waiting += new
+        return list(found)
+
+    def output(self, name: str) -> Path:
+        # Numbered, since an output's name may be any text.
+        return self.folder / f"output-{list(self.task.writes).index(name)}"
+
+    def files(self, name: str) -> list[Path]:
+        return sorted(self.output(name).glob("[!._]*.parquet")) if name in self.task.writes else []
+
+    def _block(self, feed: InputSource, job: Job) -> dict[str, Any]:
+        if feed.block:
+            return feed.block
+        union = self.folder / f"input-{self.wiring.feeds.index(feed)}"
+        for number, piece in enumerate(feed.pieces):
+            # Spark turns `name=value` folders into columns, as it would with the real layout.
+            folder = union.joinpath(*(part for part in piece.below if "=" in part))
+            folder.mkdir(parents=True, exist_ok=True)
+            for file in self.sources[piece.task].files(piece.output):
+                if not (link := folder / f"{number}-{file.name}").exists():
+                    os.link(file, link)
+        if feed.partition:
+            job.partitions[str(union)] = feed.partition
+        merged = len(feed.pieces) > 1 and self.task.backend == "spark"
+        return _parquet(union, options={"mergeSchema": "true"} if merged else {})
+
+
+def _parquet(path: Path, **more: Any) -> dict[str, Any]:
+    return {"format": "s3", "path": str(path), "file_format": "parquet", **more}

@@ -1,0 +1,1 @@
+"""One function per command. The command line and the Python API both call these."""

@@ -1,0 +1,257 @@
+"""The work of `ubunye-ci export`: from its flags to files and a report."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ubunye_ci.cli.options import Options
+from ubunye_ci.commands import selection
+from ubunye_ci.commands.session import Session
+from ubunye_ci.core.errors import UsageError, did_you_mean
+from ubunye_ci.core.files import write_whole
+from ubunye_ci.core.findings import Finding
+from ubunye_ci.evidence import release
+from ubunye_ci.exports import archive, build, checked_in
+from ubunye_ci.exports.build import Export
+from ubunye_ci.exports.destination import Destination
+from ubunye_ci.exports.steps import Overrides
+from ubunye_ci.project.export_settings import TARGETS
+from ubunye_ci.project.loading import Project
+from ubunye_ci.project.packs import Packs
+from ubunye_ci.project.selection import Selected
+
+
+@dataclass
+class Call:
+    options: Options
+    target: str | None
+    output: str | None
+    verify: bool
+    update: bool
+    prune: bool
+    group: str | None
+    worker_folder: str | None
+    install: str | None
+    operator: str | None
+    image: str | None
+    archive: bool
+    expect_release: str | None
+    run_records: str | None
+    run_records_fallback: str | None
+
+    def work(self, session: Session) -> None:
+        overrides = self._wishes()
+        session.redactor.register_secrets(
+            [self.install, self.run_records, self.run_records_fallback]
+        )
+        choice = self._choose(session)
+        project, packs = choice.project, Packs(choice.project)
+        made = release.build(project, packs)
+        session.report.release_id = made.release_id
+        if self.expect_release and self.expect_release.lower() not in (
+            made.release_id,
+            made.release_id.partition(":")[2],
+        ):
+            message = (
+                f"The content is release {made.release_id}, not {self.expect_release}, so nothing "
+                "was exported. Export the commit that was reviewed, or review this one."
+            )
+            session.note("unexpected-release", message, "error")
+        elif self.update or (self.verify and not self.output):
+            self._checked_in(session, project)
+        else:
+            selected = {item.task.id: item for item in choice.selected}
+            export = build.make(project, selected, overrides, packs)
+            destination = self.output and Destination(
+                export, Path(os.path.abspath(os.path.expanduser(self.output)))
+            )
+            _report(session, export, selected)
+            _advise(session, export, project)
+            _write_result(session, export, made)
+            if destination:
+                self._deliver(session, export, destination)
+
+    def _choose(self, session: Session) -> selection.Selection:
+        """Without the variables that set up a run on this machine, which are not the jobs'."""
+        rendered_now = _one_of("TARGET", self.target, TARGETS) == "spark-pipeline"
+        names = ["UBUNYE_MODE"] if rendered_now else ["UBUNYE_MODE", "UBUNYE_DT"]
+        hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
+        if hidden.get("UBUNYE_MODE", "").strip() and not self.options.mode:
+            message = "An export does not read UBUNYE_MODE. Pass --mode to set the jobs' mode."
+            session.note("export-ignored-variable", message, "warning")
+        try:
+            return selection.choose(session, self.options)
+        finally:
+            os.environ.update(hidden)
+
+    def _wishes(self) -> Overrides:
+        if self.update and (self.verify or self.output):
+            raise UsageError(
+                "--update writes where ubunye-ci.yaml says. Leave out -o and --verify."
+            )
+        if self.prune and (self.verify or not self.output):
+            raise UsageError(
+                "--prune removes files from the folder of -o. Add -o, and no --verify."
+            )
+        settings = {
+            "group": _one_of("--group", self.group, ("usecase", "task")),
+            "operator": _one_of("--operator", self.operator, ("bash", "kubernetes")),
+            "worker_folder": self.worker_folder,
+            "install": self.install,
+            "image": self.image,
+            "archive": self.archive,
+        }
+        return Overrides(
+            _one_of("TARGET", self.target, TARGETS),
+            {name: value for name, value in settings.items() if value},
+            self.run_records,
+            self.run_records_fallback,
+        )
+
+    def _deliver(self, session: Session, export: Export, destination: Destination) -> None:
+        if self.verify:
+            _show_differences(session, destination.differences(self._mend_command(export)))
+        else:
+            _write(session, destination, prune=self.prune)
+
+    def _checked_in(self, session: Session, project: Project) -> None:
+        if not any(file.values.exports.checked_in for file in project.settings_files):
+            raise UsageError(
+                "No exports are checked in. Name their folder with -o, or as "
+                "exports.checked_in in ubunye-ci.yaml."
+            )
+        for export, destination in checked_in.exports(project):
+            _report(session, export, {})
+            if self.verify:
+                _show_differences(
+                    session, destination.differences(checked_in.mend_command(project))
+                )
+            else:
+                _write(session, destination, prune=True)
+
+    def _mend_command(self, export: Export) -> str:
+        """This call again, but writing."""
+        options, request = self.options, export.project.request
+        flags = {
+            "-d": options.dirs,
+            "-u": options.usecases,
+            "-p": options.packages,
+            "-t": options.tasks,
+            "-c": options.configs,
+            "--mode": [request.mode],
+            "--dt": [request.dt],
+            "--var": [f"{name}={value}" for name, value in request.variables.items()],
+            "--backend": [options.backend],
+            "--deploy-target": [request.deploy_target],
+            "--requirements": options.requirements,
+            "--group": [self.group],
+            "--worker-folder": [self.worker_folder],
+            "--install": [self.install],
+            "--operator": [self.operator],
+            "--image": [self.image],
+            "--run-records": [self.run_records],
+            "--run-records-fallback": [self.run_records_fallback],
+            "-o": [self.output],
+        }
+        words = [w for flag, values in flags.items() for v in values if v for w in (flag, v)]
+        return shlex.join(["ubunye-ci", "export", *filter(None, [self.target]), *words, "--prune"])
+
+
+def _one_of(flag: str, typed: str | None, choices: Collection[str]) -> str | None:
+    word = typed and typed.lower().replace("_", "-")
+    if word and word not in choices:
+        raise UsageError(
+            f"{flag} cannot be '{typed}'.{did_you_mean(word, choices)} Use one of: {', '.join(choices)}."
+        )
+    return word
+
+
+def _report(session: Session, export: Export, selected: dict[str, Selected]) -> None:
+    report, project = session.report, export.project
+    report.findings += [finding for finding in export.findings if finding not in report.findings]
+    results, lines = {result.id: result for result in report.tasks}, []
+    for name in export.names:
+        mate = Selected(project.tasks[name], detail="in the same job" if selected else "")
+        result = replace(selected.get(name, mate), task=mate.task).result(project, "passed")
+        if name in export.failed:
+            result.status, result.reason = "failed", export.failed[name]
+        elif name in export.blocked:
+            result.status = "blocked"
+            result.reason = f"{export.blocked[name]}, which is in the same job, does not export."
+        elif name not in export.job_of:
+            result.status = "skipped"
+            result.reason = "Not exported: it has no ORCHESTRATION section, and no TARGET is named."
+        if result.status == "passed":
+            job = export.jobs[export.job_of[name]]
+            lines.append(f"{name}  ({job.target}: {job.name})")
+            lines += [f"    {output.name} -> {output.location}" for output in result.outputs]
+        else:
+            lines.append(
+                f"{name}  {result.reason if result.status == 'skipped' else result.status}"
+            )
+        if name not in results or result.status in ("failed", "blocked"):
+            results[name] = result
+    report.tasks = list(results.values())
+    session.say("\n".join(lines) or "No task is selected.")
+
+
+def _advise(session: Session, export: Export, project: Project) -> None:
+    if export.names and not export.jobs and not export.failed:
+        message = "Nothing was exported. Name a TARGET, or give the tasks an ORCHESTRATION section."
+        session.note("export-nothing", message, "warning")
+    if export.jobs and project.request.dt and not export.project.request.dt:
+        message = "dt is not written into jobs: each run takes the date on which it was due."
+        session.note("export-own-date", message)
+    bundled = any(job.target == "databricks" for job in export.jobs.values())
+    if bundled and export.lacks_jobs("databricks"):
+        message = (
+            "The bundle holds only the tasks that were exported now, and deploying a bundle "
+            "deletes the jobs that it lacks. Deploy one that holds every job."
+        )
+        session.note("export-partial-bundle", message, "warning")
+
+
+def _write_result(session: Session, export: Export, made: release.Release) -> None:
+    files = export.files
+    if any(job.settings.archive for job in export.jobs.values()):
+        leaks = archive.secrets_inside(export, made)
+        session.report.findings += leaks
+        if not leaks:
+            files[archive.NAME] = archive.build(export, made)
+    for name, content in files.items():
+        write_whole(session.out / "exports" / name, content)
+    for result in session.report.tasks:
+        result.exports = [f"exports/{name}" for name in export.files_of(result.id)]
+    if export.jobs:
+        targets = sorted({job.target for job in export.jobs.values()})
+        modes = sorted({export.project.tasks[name].mode for name in export.job_of})
+        own = {name: export.modes_of(name) for name in export.job_of}
+        made = made.deployed(",".join(targets), ",".join(modes), files, own)
+    write_whole(session.out / "exports/release.json", made.text())
+
+
+def _write(session: Session, destination: Destination, *, prune: bool) -> None:
+    for path in destination.write(prune=prune):
+        if prune:
+            session.say(f"Removed {destination.name(path)}")
+        else:
+            message = f"{destination.name(path)} is no longer exported. --prune removes it."
+            session.note("export-orphaned", message, "warning")
+    for path in destination.kept:
+        message = f"{destination.name(path)} is your own, so it was left as it is. Have it include the jobs."
+        session.note("export-own-file-kept", message)
+
+
+def _show_differences(session: Session, findings: list[Finding]) -> None:
+    session.report.findings += findings
+    stale = {f.task: f"{f.file}: {f.message}" if f.file else f.message for f in findings}
+    for result in session.report.tasks:
+        if result.id in stale:
+            result.status, result.reason = "failed", stale[result.id]
+    for finding in findings:
+        if finding.rule == "export-stale" and finding.snippet:
+            session.say(finding.snippet.rstrip())

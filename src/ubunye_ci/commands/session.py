@@ -1,0 +1,172 @@
+"""One call from start to finish: its log, its result folder, and a report however it ends."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from pathlib import Path
+
+from ubunye_ci import identity, platforms
+from ubunye_ci.commands import result_folder
+from ubunye_ci.core.errors import CANCELLED, Failure
+from ubunye_ci.core.findings import Finding, Severity
+from ubunye_ci.core.secrets import Redactor
+from ubunye_ci.platforms.base import Platform
+from ubunye_ci.report.model import UNFINISHED, Report
+from ubunye_ci.report.render import write_json, write_report
+from ubunye_ci.report.wording import tally
+
+# Other files and programs depend on these, and users' secrets are never put in them.
+_UNMASKED = frozenset(
+    {
+        "schema",
+        "command",
+        "status",
+        "findings.rule",
+        "findings.severity",
+        "findings.task",
+        "findings.file",
+    }
+    | {
+        f"tasks.{key}"
+        for key in ("id", "path", "status", "why", "upstream", "record", "log", "exports")
+    }
+    | {"tasks.outputs.state", "tasks.outputs.data_hash", "tasks.correlation_id", "release_id"}
+    | {"shard", "call.split", "call.dates"}
+)
+
+
+@dataclass
+class Session:
+    platform: Platform
+    report: Report
+    redactor: Redactor = field(default_factory=Redactor)
+    #: The repository, which findings' files are relative to.
+    root: Path = field(default_factory=Path.cwd)
+    #: Files and folders that the call reads, which the result folder must not hold.
+    inputs: list[Path] = field(default_factory=lambda: [Path.cwd()])
+    wanted_out: Path | None = None
+    comment: bool = False
+    _out: Path | None = None
+
+    @property
+    def out(self) -> Path:
+        """The result folder, emptied on first use."""
+        if self._out is None:
+            assert self.wanted_out
+            self._out = result_folder.prepare(self.wanted_out, self.inputs)
+        return self._out
+
+    def mark_unfinished(self) -> None:
+        """Leave what `merge` is to report if the call is killed from here on."""
+        message = "The call was killed before it finished, or is still running. Run it again."
+        report = self.masked_report()
+        report.findings.append(Finding(rule="cancelled", severity="error", message=message))
+        write_json(report, self.out / UNFINISHED)
+
+    def say(self, text: str) -> None:
+        self.platform.line(self.redactor.text(text))
+
+    def note(self, rule: str, message: str, severity: Severity = "note") -> None:
+        self.report.findings.append(Finding(rule=rule, severity=severity, message=message))
+
+    def identify(self, folder: Path | None, deploy_target: str | None = None) -> None:
+        found = identity.collect_identity(task_dir=folder).as_dict()
+        self.report.identity = {
+            **found,
+            **({"deploy_target": deploy_target} if deploy_target else {}),
+        }
+
+    def masked_report(self) -> Report:
+        return Report.model_validate(self.redactor.data(self.report.model_dump(), _UNMASKED))
+
+
+def run_command(
+    command: str,
+    work: Callable[[Session], None],
+    *,
+    out: str | None = None,
+    inputs: Iterable[str | Path | None] = (),
+    writes_result: bool = True,
+    quiet: bool = False,
+) -> int:
+    """Do a command's work, then write, show and publish its report. Gives the exit code.
+
+    With `quiet`, standard output belongs to the work, and findings go to standard error.
+    """
+    started, platform = time.monotonic(), platforms.enter()
+    facts, now = platform.facts, datetime.now(timezone.utc).isoformat()
+    report = Report(command=command, run_url=facts.run_url, attempt=facts.attempt, started_at=now)
+    session = Session(platform, report, comment=command == "check")
+    session.wanted_out = (Path(out) if out else platform.default_out()) if writes_result else None
+    session.inputs += [Path(path) for path in inputs if path]
+    session.redactor.add(platform.secrets)
+    session.redactor.register_secrets(dict(os.environ))
+    code = _attempt(session, work)
+    session.report.seconds = session.report.seconds or round(time.monotonic() - started, 3)
+    if writes_result:
+        code = _attempt(session, _write) or code
+    session.report.decide()
+    final = session.masked_report()
+    _show(session, final, quiet)
+    with redirect_stdout(sys.stderr if quiet else sys.stdout):
+        platform.publish(final, session._out, comment=session.comment)
+    return code or int(final.status == "failed")
+
+
+def _attempt(session: Session, work: Callable[[Session], None]) -> int:
+    """Turn whatever stops the work into a finding. Gives 2 if the call was wrong."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        work(session)
+        return 0
+    except KeyboardInterrupt:
+        failure, rule = Failure(CANCELLED), "cancelled"
+    except Failure as error:
+        failure, rule = error, "wrong-call" if error.exit_code == 2 else "not-done"
+    except OSError as error:
+        failure, rule = Failure(f"The system refused: {error}."), "not-done"
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    finding = Finding(
+        rule=rule, severity="error", message=str(failure), file=failure.file, line=failure.line
+    )
+    if finding not in session.report.findings:
+        session.report.findings.append(finding)
+    return failure.exit_code
+
+
+def _write(session: Session) -> None:
+    session.report.decide()
+    write_report(session.masked_report(), session.out)
+
+
+def _show(session: Session, report: Report, quiet: bool) -> None:
+    platform, on_terminal = (
+        session.platform,
+        sys.stdout.isatty() and not session.platform.facts.platform,
+    )
+    if report.tasks and session._out and on_terminal:
+        from ubunye_ci.report.terminal import print_table
+
+        print_table(report)
+    for finding in report.findings:
+        if quiet or (finding.rule == "wrong-call" and not platform.facts.platform):
+            print(f"{finding.severity}: {finding.message}", file=sys.stderr)
+        else:
+            platform.annotate(finding, session.root)
+    if session._out and not quiet and not any(f.rule == "wrong-call" for f in report.findings):
+        where = (
+            os.path.relpath(session._out)
+            if session._out.is_relative_to(Path.cwd())
+            else session._out
+        )
+        platform.line(
+            f"{report.command} {report.status}: {tally(report)} ({report.seconds:.1f} s). Results: {where}"
+        )

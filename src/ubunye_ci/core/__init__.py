@@ -1,0 +1,1 @@
+"""What every layer uses: findings, secrets, git, errors and files."""

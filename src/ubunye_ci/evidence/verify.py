@@ -1,0 +1,202 @@
+"""Joining run records to a release, and applying a policy."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from datetime import datetime
+
+from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.files import digest
+from ubunye_ci.core.findings import Finding
+from ubunye_ci.core.secrets import Redactor
+from ubunye_ci.evidence import lineage_names, rules
+from ubunye_ci.evidence.model import Attempt, Data, Evidence, Policy
+from ubunye_ci.evidence.release import Release
+from ubunye_ci.evidence.rules import Problem
+from ubunye_ci.records.record import Damaged, RunRecord, parse
+from ubunye_ci.records.stores import MAX_RECORD_BYTES, RUN_ID, TOO_LARGE, Stored
+from ubunye_ci.report import text
+
+MAX_ATTEMPTS = 20_000
+_RECORD_NAME = re.compile(rf"{RUN_ID}\.json$")
+_IDS = ("correlation_id", "pack_id", "release_id", "deployment_id")
+# Programs match on these, and a short secret may happen to occur within a digest or a time.
+_UNMASKED = frozenset(
+    {"schema", "status", "policy", "release_id", "deployment_id", "git_commit", "unattempted"}
+    | {"findings.rule", "findings.severity", "findings.task"}
+    | {f"attempts.correlation.{key}" for key in ("schema", "task", *_IDS)}
+    | {f"attempts.{key}" for key in ("task", "correlation_id", "verdict", "problems", "status")}
+    | {f"attempts.{key}" for key in ("run_id", "record_digest", "observed_pack_id")}
+    | {"attempts.started_at", "attempts.ended_at"}
+    | {"attempts.lineage.run_id", "attempts.lineage_parent.run_id"}
+)
+
+
+class Join:
+    """Takes records one at a time, so that a store is never held in memory."""
+
+    def __init__(
+        self,
+        release: Release | None,
+        policy: Policy,
+        since: datetime | None = None,
+        limit: int = MAX_ATTEMPTS,
+    ) -> None:
+        self._release, self._policy, self._since, self._limit = release, policy, since, limit
+        self._attempts: dict[tuple[str, str | None], tuple[Attempt, list[Problem]]] = {}
+        self._damaged: list[tuple[str, Problem]] = []
+
+    def add(self, stored: Stored) -> None:
+        name, taken, found = stored.name, stored.digest, digest(stored.content)
+        try:
+            if (document := _document(stored)) is None:
+                return
+            record = parse(document)
+        except Damaged as why:
+            message = f"A record is damaged: {text.line(str(why)).rstrip('.')}."
+            self._damaged.append((name, Problem("record-damaged", message)))
+            return
+        # An altered record's time is as doubtful as the rest of it.
+        if self._since and record.started_at < self._since and taken in (None, found):
+            return
+        problems = [*rules.of_storage(taken, found), *rules.of_record(record, self._release)]
+        attempt = _attempt(record, name, taken, found, problems)
+        self._attempts[found, taken] = attempt, problems
+        if len(self._attempts) > self._limit:
+            raise Failure(
+                f"There are over {self._limit:,} records, the limit for one piece of evidence. "
+                "Pass --since, or name the folder of one use case."
+            )
+
+    def evidence(self, redactor: Redactor, expected_release: str | None = None) -> Evidence:
+        release, judged = self._release, self._distinct()
+        attempts = [attempt for attempt, _ in judged]
+        problems: list[tuple[str | None, str, Problem]] = [
+            *((None, "", problem) for problem in self._of_release(expected_release)),
+            *((None, name, problem) for name, problem in self._damaged),
+            *((a.task, a.record, problem) for a, own in judged for problem in own),
+        ]
+        if not attempts:
+            message = "There is no run record to judge. Name the store that the jobs write to."
+            problems.append((None, "", Problem("no-records", message, missing=True)))
+        findings = self._findings(problems)
+        evidence = Evidence(
+            status="failed" if any(f.severity == "error" for f in findings) else "passed",
+            policy=self._policy,
+            fully_correlated=not problems,
+            release_id=release.release_id if release else None,
+            deployment_id=release.deployment_id if release else None,
+            git_commit=release.git_commit if release else None,
+            attempts=attempts,
+            unattempted=sorted(release.packs.keys() - {a.task for a in attempts})
+            if release
+            else [],
+            findings=findings,
+        )
+        masked = json.dumps(redactor.data(evidence.model_dump(), _UNMASKED), ensure_ascii=False)
+        # No collector takes the half characters that an undecodable file name leaves.
+        return Evidence.model_validate_json(masked.encode(errors="replace"))
+
+    def _distinct(self) -> list[tuple[Attempt, list[Problem]]]:
+        """A store that failed during a run keeps the first, unfinished copy of its record."""
+        judged = self._attempts.values()
+        finished = {attempt.run_id for attempt, _ in judged if attempt.record_digest}
+        kept = [
+            (attempt, problems)
+            for attempt, problems in judged
+            if attempt.ended_at or attempt.record_digest or attempt.run_id not in finished
+        ]
+        return sorted(kept, key=lambda pair: (pair[0].started_at, pair[0].task, pair[0].record))
+
+    def _of_release(self, expected: str | None) -> list[Problem]:
+        if not (release := self._release):
+            return []
+        problems = []
+        if forged := release.forged():
+            ids = text.line(", ".join(forged))
+            message = f"The release file was changed: these ids do not recompute: {ids}."
+            problems.append(Problem("release-altered", message))
+        if expected and expected.lower().removeprefix("sha256:") != release.release_id[7:]:
+            message = (
+                f"The release is {release.release_id}, not the expected {text.line(expected)}."
+            )
+            problems.append(Problem("other-release", message))
+        return problems
+
+    def _findings(self, problems: list[tuple[str | None, str, Problem]]) -> list[Finding]:
+        """One for each task and rule, since a job that is wrong is wrong on every run."""
+        counts = Counter((task, problem.rule) for task, _, problem in problems)
+        latest = {(task, problem.rule): (name, problem) for task, name, problem in problems}
+        findings = []
+        for (task, rule), (name, problem) in latest.items():
+            others = f", and {counts[task, rule] - 1:,} more" if counts[task, rule] > 1 else ""
+            findings.append(
+                Finding(
+                    rule=rule,
+                    severity="warning"
+                    if problem.missing and self._policy == "advisory"
+                    else "error",
+                    message=problem.message + (f" See {text.line(name)}{others}." if name else ""),
+                    task=task,
+                )
+            )
+        return findings
+
+
+def _document(stored: Stored) -> object:
+    """None for other JSON, such as the reports that lie beside a result folder's records."""
+    if len(stored.content) > MAX_RECORD_BYTES:
+        raise Damaged(TOO_LARGE)
+    if not stored.problem:
+        return stored.record
+    try:
+        document = json.loads(stored.content)
+    except (ValueError, RecursionError):
+        raise Damaged(stored.problem) from None
+    return (document or {}) if stored.digest or _RECORD_NAME.search(stored.name) else None
+
+
+def _attempt(
+    record: RunRecord, name: str, taken: str | None, found: str, problems: list[Problem]
+) -> Attempt:
+    environment = record.environment
+    mismatched = any(not problem.missing for problem in problems)
+    return Attempt(
+        task=record.task_path,
+        correlation_id=environment.correlation.correlation_id if environment.correlation else None,
+        verdict="mismatched" if mismatched else "incomplete" if problems else "correlated",
+        problems=[problem.rule for problem in problems],
+        correlation=environment.correlation,
+        run_id=record.run_id,
+        record=name,
+        record_digest=taken,
+        observed_pack_id=environment.observed.pack_id,
+        pod_uid=environment.observed.pod_uid,
+        status=record.status,
+        error=record.error and text.lines(record.error),
+        started_at=record.started_at.isoformat(timespec="microseconds"),
+        ended_at=record.ended_at.isoformat(timespec="microseconds") if record.ended_at else None,
+        seconds=record.duration_sec,
+        dt=record.dt,
+        identity={key: value for key, value in environment.identity.items() if value},
+        run_url=environment.run_url,
+        lineage=lineage_names.run(record, found),
+        lineage_parent=lineage_names.parent(record),
+        inputs=_data(record, "inputs"),
+        outputs=_data(record, "outputs"),
+    )
+
+
+def _data(record: RunRecord, side: str) -> list[Data]:
+    pairs, listed = list(record.datasets(side)), []
+    counts = Counter(step.name for step, _ in pairs)
+    for step, dataset in pairs:
+        namespace, name = lineage_names.dataset(dataset, step.format, record)
+        data = Data(block=step.name, namespace=namespace, name=name)
+        if counts[step.name] == 1:
+            data.rows, data.columns = step.row_count, step.columns
+            data.schema_hash, data.data_hash = step.schema_hash, step.data_hash
+        listed.append(data)
+    return listed

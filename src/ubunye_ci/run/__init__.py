@@ -1,0 +1,1 @@
+"""`run`: dates, attempts and resuming."""

@@ -1,0 +1,131 @@
+"""`--resume`: which tasks the last call left to do, as the stored records tell it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from ubunye_ci.batches.key import Batch
+from ubunye_ci.batches.ledger import NOT_WRITTEN, WRITTEN
+from ubunye_ci.records import stores, table_store
+from ubunye_ci.records.storage import Bucket, StoreError
+from ubunye_ci.records.table_store import Runner
+from ubunye_ci.records.writer import Store
+from ubunye_ci.workers.steps import Spec
+
+
+@dataclass(frozen=True)
+class Past:
+    """An earlier attempt. The fields from `id` on come from its record's `environment.batch`."""
+
+    run_id: str
+    started_at: str
+    status: str
+    dt: str | None
+    id: str
+    #: When the call began, or the first call if it was itself resumed.
+    call: str
+    #: A digest of the tasks and dates that the call was asked for.
+    plan: str
+    rerun: bool
+    #: Of `Batch.overwrites`, those that it surely wrote, and those that it may have.
+    wrote: frozenset[str]
+    touched: frozenset[str]
+
+
+def recall(store: Store, tasks: Sequence[str], runner: Runner, spark: Spec | None) -> list[Past]:
+    """Raises StoreError if the store cannot be read."""
+    found = list(_attempts(_records(store, tasks, runner, spark)))
+    if store.fallback:
+        with suppress(StoreError):
+            found += _attempts(_records(store.fallback, tasks, runner, spark))
+    return found
+
+
+def _records(
+    store: Store, tasks: Sequence[str], runner: Runner, spark: Spec | None
+) -> Iterator[stores.Stored]:
+    if store.is_table:
+        yield from table_store.Remote(store.where, runner, spark).records(tasks)
+        return
+    if not store.shelf:
+        raise StoreError(str(store.cause))
+    wanted = stores.matcher(["plan"])
+    for task in tasks:
+        if isinstance(store.shelf, Bucket):
+            yield from stores.read_bucket(store.shelf, task, wanted)
+        else:
+            yield from stores.read_folder(store.where, task, wanted)
+
+
+def _attempts(found: Iterable[stores.Stored]) -> Iterator[Past]:
+    for record in (stored.record for stored in found):
+        # Damaged, or the engine's own: the task runs again.
+        with suppress(KeyError, TypeError, AttributeError):
+            yield _past(record)
+
+
+def _past(record: dict[str, Any]) -> Past:
+    batch, status = record["environment"]["batch"], record["status"]
+    unsaid = None if status == "interrupted" else NOT_WRITTEN
+    states = {
+        place: batch["outputs"].get(name, unsaid) for name, place in batch["overwrites"].items()
+    }
+    return Past(
+        run_id=record["run_id"],
+        started_at=record["started_at"],
+        status=status,
+        dt=record["variables"].get("dt"),
+        id=batch["id"],
+        call=batch["call"],
+        plan=batch["plan"],
+        rerun=batch["rerun"],
+        wrote=frozenset(place for place, state in states.items() if state == WRITTEN),
+        touched=frozenset(place for place, state in states.items() if state != NOT_WRITTEN),
+    )
+
+
+class Resumption:
+    def __init__(self, past: list[Past], ids: set[str], plan: str, *, rerun: bool) -> None:
+        """`ids` are this call's batches."""
+        # An attempt's unfinished record and its finished one may be in two stores.
+        past = sorted(past, key=lambda one: (one.started_at, one.status == "success"))
+        self._latest = {one.id: one for one in past}
+        self._holder = {place: one.id for one in past for place in one.touched}
+        ours = [one for one in past if one.id in ids]
+        # The same call is preferred, so that a task mended by hand does not hide the backfill.
+        same = [one for one in ours if one.plan == plan] or ours
+        #: The call to go on with; what passed before it began does not count.
+        self.call = max((one.call for one in same), default=None)
+        #: Whether batches are replaced, as this call asks or as the one that it repeats did.
+        self.rerun = rerun or any(o.rerun for o in same if (o.call, o.plan) == (self.call, plan))
+        # A batch that was skipped as already appended has not been replaced.
+        self._passes = ("success",) if self.rerun else ("success", "skipped")
+
+    def done(
+        self, batches: Mapping[str, Batch], feeders: Mapping[str, Sequence[str]]
+    ) -> dict[str, Past]:
+        """The tasks of one date that need not run. `batches` are in an order they can run in."""
+        done: dict[str, Past] = {}
+        for name, batch in batches.items():
+            last = self._latest.get(batch.id)
+            passed = last and last.status in self._passes
+            recent = last and self.call and last.call >= self.call
+            if last and passed and recent and all(feeder in done for feeder in feeders[name]):
+                done[name] = last
+        for name in reversed(list(batches)):
+            for feeder in feeders[name] if name not in done else ():
+                if feeder in done and not self._intact(batches[feeder]):
+                    del done[feeder]
+        for name in batches.keys() - done.keys():
+            self._holder.update(dict.fromkeys(batches[name].overwrites.values(), batches[name].id))
+        return done
+
+    def _intact(self, batch: Batch) -> bool:
+        """Whether what the batch wrote is still there for the next task to read."""
+        if any(self._holder.get(p, batch.id) != batch.id for p in batch.overwrites.values()):
+            return False
+        folders = (batch.folder(name) for name in batch.task.writes if batch.in_workspace(name))
+        return all(folder and folder.exists() for folder in folders)

@@ -1,1 +1,0 @@
-"""Running tasks: the scheduler, its warm workers and their environments."""

@@ -1,1 +1,0 @@
-"""Code that runs inside a worker process, where tasks, pandas and Spark are imported."""

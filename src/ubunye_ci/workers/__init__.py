@@ -1,0 +1,1 @@
+"""Warm worker processes: the scheduler, the pool and what runs inside each."""

@@ -1,0 +1,1 @@
+"""A worker's Spark: its Java, jars, tuning and sessions."""
