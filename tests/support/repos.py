@@ -11,6 +11,12 @@ from pathlib import Path
 import yaml
 from support.tools import ROOT
 
+from ubunye_ci.installer import environments
+
+#: As a user starts it: it sets up its slim private environments, and runs in those.
+LAUNCHER = [environments.base_python(), ROOT / "bin/ubunye-ci"]
+#: For a test that needs a package which only the tests have. Set `repo.command` to it.
+IN_TEST_ENVIRONMENT = environments.command(sys.executable, "ubunye_ci")
 ORDERS = "order_id,region,cents\n1,north,100\n2,south,250\n3,north,40\n"
 TRANSFORM = """\
 from ubunye.core.interfaces import Task
@@ -22,6 +28,11 @@ class Step(Task):
 {body}
         return {{"result": frame}}
 """
+
+
+def user_environment():
+    """Without the PYTHONPATH by which bin/test finds the package."""
+    return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
 def source(path):
@@ -72,6 +83,8 @@ class Result:
 class Repo:
     """Starts with data/orders.csv and a ubunye-ci.yaml that chooses pandas."""
 
+    command = LAUNCHER
+
     def __init__(self, root):
         self.root = root
         self.write("data/orders.csv", ORDERS)
@@ -114,9 +127,9 @@ class Repo:
 
     def start(self, *arguments, env=None, cwd=None):
         return subprocess.Popen(
-            [sys.executable, ROOT / "src/ubunye_ci/installer/start.py", "ubunye_ci", *arguments],
+            [*self.command, *arguments],
             cwd=cwd or self.root,
-            env={**os.environ, **(env or {})},
+            env={**user_environment(), **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
