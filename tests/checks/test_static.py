@@ -1,8 +1,12 @@
 """What `check` finds in configs, which no rows could show."""
 
+import subprocess
+import sys
+
 import pytest
-from support.repos import target
+from support.repos import source, target
 from support.tools import ROOT
+from ubunye.adapters import pandas_io
 
 from ubunye_ci.checks import rules, static, writes
 from ubunye_ci.core.git import Git
@@ -156,3 +160,32 @@ def test_parameters_that_only_sound_secret_are_no_credentials(repo):
     params = {"token_column": "review_text", "password_env": "DB_PASSWORD", "pad_token": "[PAD]"}
     repo.task("u/p/t", CONFIG={"transform": {"params": params}})
     assert found(repo) == []
+
+
+def test_removing_dynamic_overwrite_from_the_settings_fails(repo, check):
+    repo.settings(spark={"conf": {"spark.sql.sources.partitionOverwriteMode": "dynamic"}})
+    repo.task("u/p/t", writes=target("lake/t", partitionBy=["region"]))
+    repo.commit()
+    repo.settings()
+    result = check()
+    assert (result.code, result.rules) == (1, ["now-overwrites"])
+
+
+def test_schemas_get_the_engines_verdict_in_the_environment_that_has_no_pyarrow(repo):
+    schemas = [
+        "id INT, region STRING, cents DECIMAL(9, 2)",
+        "a ARRAY<INT>",
+        "a INT, a DATE",
+        "a DECIMAL(50, 2)",
+    ]
+    for number, schema in enumerate(schemas):
+        repo.task(f"u/p/t{number}", reads={**source("data/orders.csv"), "schema": schema})
+    repo.commit()
+    command = [sys.executable, ROOT / "bin/ubunye-ci", "check", "--all", "--base", "HEAD"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    result = repo.finish(subprocess.Popen(command, cwd=repo.root, **pipes))
+    said = {f["task"]: f["message"] for f in result.report["findings"] if "cannot-run" in f["rule"]}
+    assert result.statuses["u/p/t0"] == "passed"
+    assert sorted(said) == ["u/p/t1", "u/p/t2", "u/p/t3"]
+    for name, message in said.items():
+        assert pandas_io.read_problems("csv", {}, schemas[int(name[-1])])[0] in message

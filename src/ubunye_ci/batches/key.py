@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ubunye_ci.core.files import digest_of
 from ubunye_ci.core.secrets import is_reference
-from ubunye_ci.project import spark_settings
+from ubunye_ci.project import spark_settings, writes
 from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.tasks import Task
 
@@ -64,14 +64,19 @@ class Batch:
         return [task.id, {**given, "mode": task.mode.lower()}, None if self.named else self.run_key]
 
     @cached_property
+    def _writes(self) -> dict[str, writes.Write]:
+        return writes.of_task(self.task)
+
+    @cached_property
     def appends(self) -> list[str]:
-        return [name for name in self.task.writes if self.task.write_mode(name) == "append"]
+        return [
+            name for name, write in self._writes.items() if write.effect is writes.Effect.APPENDS
+        ]
 
     @property
     def replaceable(self) -> list[str]:
         """The outputs in which a later batch may take the place of this one's rows."""
-        modes = ("overwrite", "overwrite_partitions", "merge")
-        return [name for name in self.task.writes if self.task.write_mode(name) in modes]
+        return [name for name, write in self._writes.items() if write.changes_rows]
 
     def key(self, call: str) -> str:
         """Its ledger, which holds each destination apart: a new output must not make it new."""
@@ -95,7 +100,8 @@ class Batch:
     @cached_property
     def overwrites(self) -> dict[str, str]:
         """By output, a digest that two batches share if the later wipes out the earlier."""
-        names = [name for name in self.task.writes if self.task.write_mode(name) == "overwrite"]
+        # By mode, as a dynamic overwrite may replace the same partitions on every date.
+        names = [name for name, write in self._writes.items() if write.mode == "overwrite"]
         return {name: short([self.task.id, self._places([name])]) for name in names}
 
     @property

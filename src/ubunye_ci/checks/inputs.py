@@ -11,8 +11,8 @@ from typing import Any
 
 from ubunye_ci.checks import fixtures
 from ubunye_ci.checks.sandbox import Side
-from ubunye_ci.checks.writes import setting
 from ubunye_ci.core.secrets import looks_secret
+from ubunye_ci.project import writes
 from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.tasks import Task
 
@@ -167,7 +167,7 @@ class InputResolver:
             writer = project.tasks[name]
             theirs = writer.writes[output][0].parts
             feed.pieces.append(Piece(name, output, theirs[len(place.parts) :]))
-            columns = setting(writer.blocks("outputs")[output], "partitionBy")
+            columns = writes.of_output(writer, output).partition_by
             for column, _, value in (part.partition("=") for part in place.parts[len(theirs) :]):
                 if column in columns:
                     feed.partition[column] = value

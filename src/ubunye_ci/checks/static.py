@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ubunye_ci.checks.rules import finding
-from ubunye_ci.checks.writes import wipes
 from ubunye_ci.core.findings import Finding
 from ubunye_ci.core.secrets import secrets_in
 from ubunye_ci.engine import plans
+from ubunye_ci.project import writes
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.tasks import Task
@@ -20,7 +20,8 @@ _DEFAULT = re.compile(r"""\{\{[^}]*?\|\s*(?:default|d)\(\s*(['"])(.*?)\1[^}]*\}\
 
 
 def of_task(project: Project, task: Task) -> Iterator[Finding]:
-    for fault in plans.faults(task.config, task.backend):
+    formats = {name: write.file_format for name, write in writes.of_task(task).items()}
+    for fault in plans.faults(task.config, task.backend, formats):
         yield finding(fault.rule, task, fault.message, *fault.keys)
     yield from _shared_destinations(project, task)
     if task.document:
@@ -40,7 +41,7 @@ def _shared_destinations(project: Project, task: Task) -> Iterator[Finding]:
                 if (name, theirs) == (task.id, output) or place.kind == "service":
                     continue
                 outer = len(place.parts) - len(other.writes[theirs][0].parts)
-                ours_wipes, theirs_wipes = wipes(task, output), wipes(other, theirs)
+                ours_wipes, theirs_wipes = _wipes(task, output), _wipes(other, theirs)
                 # One task may reset a table that others then add to, but only in a fixed order.
                 ordered = (
                     name in project.graph.ancestors([task.id])
@@ -54,6 +55,10 @@ def _shared_destinations(project: Project, task: Task) -> Iterator[Finding]:
                         "an overwrite by one loses the other's rows. Give each its own destination."
                     )
                     yield finding("same-destination", task, message, "CONFIG", "outputs", output)
+
+
+def _wipes(task: Task, output: str) -> bool:
+    return writes.of_output(task, output).effect is writes.Effect.REPLACES_ALL
 
 
 def _plain_credentials(node: Any, keys: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:

@@ -9,9 +9,9 @@ from typing import Any
 from ubunye_ci.checks import diff
 from ubunye_ci.checks.rules import finding
 from ubunye_ci.checks.sandbox_run import SandboxRun
-from ubunye_ci.checks.writes import setting
 from ubunye_ci.core.errors import did_you_mean
 from ubunye_ci.core.findings import Finding
+from ubunye_ci.project import writes
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.report.diffs import DataDiff
 
@@ -21,7 +21,7 @@ def candidate_keys(task: Task, output: str) -> list[list[str]]:
     rules = task.blocks("expectations").get(output, {}).get("rules") or []
     keys = [
         task.settings.keys.get(output, []),
-        setting(task.blocks("outputs").get(output, {}), "merge_keys"),
+        writes.of_output(task, output).merge_keys if output in task.writes else (),
         *(
             [rule["unique"]] if isinstance(rule.get("unique"), str) else rule.get("unique") or []
             for rule in rules
@@ -33,14 +33,14 @@ def candidate_keys(task: Task, output: str) -> list[list[str]]:
 def write_problems(trial: SandboxRun) -> Iterator[Finding]:
     """What the real writer would trip over, where the sandbox's Parquet did not."""
     task = trial.task
-    for name, block in task.blocks("outputs").items():
+    for name, write in writes.of_task(task).items():
         at, files = ("CONFIG", "outputs", name), trial.files(name)
-        keys = setting(block, "merge_keys") if task.write_mode(name) == "merge" else []
+        keys = list(write.merge_keys) if write.effect is writes.Effect.MERGES else []
         if keys and files and (problem := diff.key_problem(files, keys)):
             yield finding("merge-keys", task, f"'{name}': {problem}", *at, "merge_keys")
         if files and (task.settings.keys.get(name) or task.settings.ignore_columns):
             yield from _misspelt_columns(task, name, diff.column_names(files))
-        wanted = setting(block, "partitionBy")
+        wanted = write.partition_by
         held = {column.lower() for column in diff.column_names(files)} if wanted and files else None
         if held and (absent := [column for column in wanted if column.lower() not in held]):
             message = (

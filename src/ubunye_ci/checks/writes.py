@@ -4,20 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 from ubunye_ci.checks.rules import finding
 from ubunye_ci.core.findings import Finding
-from ubunye_ci.project import tasks
+from ubunye_ci.project import tasks, writes
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.tasks import Request, Task
-
-_COMPARED = (
-    ("merge-keys-changed", "merge_keys"),
-    ("partitioning-changed", "partitionBy"),
-    ("write-mode-changed", "replace_where"),
-)
+from ubunye_ci.project.writes import Effect
 
 
 def changes(project: Project, impact: Impact, names: Collection[str]) -> Iterator[Finding]:
@@ -80,42 +74,26 @@ def between(before: Mapping[str, Task], now: Mapping[str, Task]) -> Iterator[Fin
 
 
 def _how(before: Task, was: str, task: Task, name: str) -> Iterator[Finding]:
-    at, old, new = ("CONFIG", "outputs", name), before.write_mode(was), task.write_mode(name)
-    if wipes(task, name) and not wipes(before, was):
-        message = f"'{name}' goes from {old} to a full overwrite, which deletes the rows that it holds now."
+    at = ("CONFIG", "outputs", name)
+    old, new = writes.of_output(before, was), writes.of_output(task, name)
+    # The setting counts on any backend, as a task that is checked on pandas may run on Spark.
+    no_longer_dynamic = old.dynamic_partitions and not new.dynamic_partitions
+    wiped = old.effect is Effect.REPLACES_ALL
+    if new.effect is Effect.REPLACES_ALL and (not wiped or no_longer_dynamic):
+        earlier = "a partial overwrite" if old.mode == new.mode else old.mode
+        message = f"'{name}' goes from {earlier} to a full overwrite, which deletes the rows that it holds now."
         yield finding("now-overwrites", task, message, *at, "mode")
-    elif old != new:
-        yield finding(
-            "write-mode-changed", task, f"'{name}' goes from {old} to {new}.", *at, "mode"
-        )
-    for rule, key in _COMPARED:
-        earlier, later = (
-            setting(before.blocks("outputs")[was], key),
-            setting(task.blocks("outputs")[name], key),
-        )
-        if earlier != later:
-            message = f"'{name}': {key} goes from [{', '.join(earlier)}] to [{', '.join(later)}]."
+    elif old.mode != new.mode:
+        message = f"'{name}' goes from {old.mode} to {new.mode}."
+        yield finding("write-mode-changed", task, message, *at, "mode")
+    for rule, key, first, second in (
+        ("merge-keys-changed", "merge_keys", old.merge_keys, new.merge_keys),
+        ("partitioning-changed", "partitionBy", old.partition_by, new.partition_by),
+        ("write-mode-changed", "replace_where", (old.replace_where,), (new.replace_where,)),
+    ):
+        if first != second:
+            message = f"'{name}': {key} goes from [{', '.join(first)}] to [{', '.join(second)}]."
             yield finding(rule, task, message, *at, key)
-
-
-def wipes(task: Task, output: str) -> bool:
-    """Whether writing the output deletes all that its destination holds."""
-    block = task.blocks("outputs")[output]
-    session = task.engine["spark_conf"].get("spark.sql.sources.partitionOverwriteMode")
-    dynamic = (setting(block, "partitionOverwriteMode") or [str(session)])[0].lower() == "dynamic"
-    partial = setting(block, "replace_where") or setting(block, "replaceWhere")
-    return task.write_mode(output) == "overwrite" and not (
-        partial or (dynamic and block.get("partitionBy"))
-    )
-
-
-def setting(block: dict[str, Any], key: str) -> list[str]:
-    """A block's list of names, which may be written as one text or under `options`."""
-    options = block.get("options")
-    value = block.get(key) or (options.get(key) if isinstance(options, dict) else None) or []
-    return [
-        str(item).strip() for item in (value if isinstance(value, list) else str(value).split(","))
-    ]
 
 
 def _destination(task: Task, output: str) -> str:

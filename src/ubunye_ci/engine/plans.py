@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 from typing import Any
 
 from ubunye.core import backends, planning, write_modes
@@ -15,7 +17,9 @@ from ubunye_ci.engine.execution import plugins
 from ubunye_ci.engine.job import Fault
 
 
-def faults(config: Mapping[str, Any], backend: str) -> Iterator[Fault]:
+def faults(
+    config: Mapping[str, Any], backend: str, file_formats: Mapping[str, str]
+) -> Iterator[Fault]:
     try:
         dumped = configs.validate(config).model_dump(mode="json")
     except configs.InvalidConfig:
@@ -29,7 +33,7 @@ def faults(config: Mapping[str, Any], backend: str) -> Iterator[Fault]:
                 connector=block["format"],
                 supported=supported,
                 default=default,
-                file_format=str(block.get("file_format") or _default_format(block)).lower(),
+                file_format=file_formats[name],
                 merge_formats=getattr(writer, "MERGE_FILE_FORMATS", None) or None,
             )
         except UbunyeError as error:
@@ -37,12 +41,36 @@ def faults(config: Mapping[str, Any], backend: str) -> Iterator[Fault]:
             yield Fault("plan-fails", message, keys=["CONFIG", "outputs", name, "mode"])
     with suppress(UbunyeError):  # a backend that only the task's own environment has
         cls = backends.load_class(backend)
+        check_io = _without_arrow()(cls.check_io) if backend == "pandas" else cls.check_io
         for problem in check_task(
-            cls.CAPABILITIES, dumped, plugins(), backend_name=backend, io_check=cls.check_io
+            cls.CAPABILITIES, dumped, plugins(), backend_name=backend, io_check=check_io
         ):
             rule = "plan-fails" if SELF_OVERWRITE_MARK in problem else "backend-cannot-run"
             yield Fault(rule, problem, keys=["CONFIG"])
 
 
-def _default_format(block: Mapping[str, Any]) -> str:
-    return "delta" if block["format"] in ("delta", "unity") else "parquet"
+class _ArrowStandIn:
+    """For a schema, the pandas backend builds Arrow types and keeps only its parser's errors.
+
+    The command has no pyarrow, so these do for the types. Of Arrow's own limits, only a decimal's
+    precision can be broken.
+    """
+
+    def __getattr__(self, _type: str) -> Any:
+        return lambda name=None, *_, **__: SimpleNamespace(name=name)
+
+    def decimal128(self, precision: int, _scale: int) -> None:
+        if not 1 <= precision <= 38:
+            raise ValueError("precision should be between 1 and 38")
+
+
+@contextmanager
+def _without_arrow() -> Iterator[None]:
+    modules: dict[str, Any] = sys.modules
+    stand_in = _ArrowStandIn()
+    try:
+        modules.setdefault("pyarrow", stand_in)
+        yield
+    finally:
+        if modules["pyarrow"] is stand_in:
+            del modules["pyarrow"]

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from ubunye_ci.project import datasets
+from ubunye_ci.project import datasets, writes
 from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.tasks import Task
 
@@ -44,17 +44,15 @@ def of_task(task: Task, root: Path) -> dict[str, Any]:
         "root": posixpath.join(root.as_posix(), ""),
         "inputs": {name: [entry(p, False) for p in read] for name, read in task.reads.items()},
         "outputs": {
-            name: [entry(place, _replaces(task, name)) for place in written]
+            name: [entry(place, _replaces(writes.of_output(task, name))) for place in written]
             for name, written in task.writes.items()
         },
     }
 
 
-def _replaces(task: Task, output: str) -> bool:
-    """Spark may be set to overwrite only the partitions that it writes."""
-    spelled = str(task.blocks("outputs")[output]).lower().replace("_", "")
-    partial = "'partitionby'" in spelled or "'replacewhere'" in spelled
-    return task.write_mode(output) == "overwrite" and not partial
+def _replaces(write: writes.Write) -> bool:
+    """The cluster's own settings, which are not known here, may spare other partitions."""
+    return write.effect is writes.Effect.REPLACES_ALL and not write.partition_by
 
 
 def of_place(place: Dataset, root: Path) -> DatasetName:

@@ -19,10 +19,15 @@ _STATIC_SQL = re.compile(
 )
 
 
+def declared(task: Task) -> dict[str, str]:
+    """`spark.conf` of ubunye-ci.yaml, with the config's `spark_conf` for its profile on top."""
+    own = {str(key): str(value) for key, value in task.engine["spark_conf"].items()}
+    return {**task.settings.spark.conf, **own}
+
+
 def of_task(task: Task) -> dict[str, str]:
-    """The project's settings with the task's own on top. Packages and jars add up."""
-    spark, own = task.settings.spark, task.engine["spark_conf"]
-    conf = {**spark.conf, **{str(key): str(value) for key, value in own.items()}}
+    """The declared settings, with the master, packages and jars. Packages and jars add up."""
+    spark, conf = task.settings.spark, declared(task)
     if spark.master:
         conf.setdefault(
             "spark.remote" if spark.master.startswith("sc://") else "spark.master", spark.master

@@ -129,9 +129,6 @@ class Task:
     def writes(self) -> dict[str, list[Dataset]]:
         return self._places("outputs")
 
-    def write_mode(self, output: str) -> str:
-        return str(self.blocks("outputs")[output].get("mode") or "append").lower()
-
     def location(self, output: str) -> str:
         """Where an output lands, relative to the working folder if it is within it."""
         for place in self.writes[output]:

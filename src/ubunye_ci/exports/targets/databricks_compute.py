@@ -13,6 +13,7 @@ from ubunye_ci.core.secrets import secrets_in
 from ubunye_ci.exports import needs, orchestration
 from ubunye_ci.exports.source import as_text
 from ubunye_ci.exports.spec import Step
+from ubunye_ci.project import spark_settings
 
 SPARK_VERSION, ENVIRONMENT_VERSION = "16.4.x-scala2.12", "3"
 _TEXTS, _ANY = dict[str, str], dict[str, Any]
@@ -183,17 +184,16 @@ class Compute:
     def _task_conf(self) -> dict[str, str]:
         """Some settings work only when a cluster starts. `run` applies the others itself too."""
         task = self.step.task
-        conf = {**task.settings.spark.conf, **task.engine["spark_conf"]}
         later = {keys[-1] for uses in task.rendered.environment.values() for keys in uses}
         unfit = ("{{", "${", "secret://", task.folder.resolve().as_posix())
         return {
-            str(key): as_text(value)
-            for key, value in conf.items()
+            key: value
+            for key, value in spark_settings.declared(task).items()
             if key not in (*later, "spark.master", "spark.jars.packages")
             and not secrets_in({key: value})
-            and not any(text in str(value) for text in unfit)
-            and "delta.sql.DeltaSparkSessionExtension" not in str(value)
-            and "delta.catalog.DeltaCatalog" not in str(value)
+            and not any(text in value for text in unfit)
+            and "delta.sql.DeltaSparkSessionExtension" not in value
+            and "delta.catalog.DeltaCatalog" not in value
         }
 
     def _warn_of_gaps(self) -> None:

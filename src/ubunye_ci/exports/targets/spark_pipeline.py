@@ -14,7 +14,7 @@ from ubunye_ci.exports.source import as_text
 from ubunye_ci.exports.spec import Files, JobSpec, Refused, Step
 from ubunye_ci.exports.targets import Target
 from ubunye_ci.exports.targets.spark_code import without_strays
-from ubunye_ci.project import imports
+from ubunye_ci.project import imports, spark_settings, writes
 from ubunye_ci.project.discovery import CONFIG
 
 SPEC, CODE = "spark-pipeline.yml", "task"
@@ -67,11 +67,7 @@ def render(job: JobSpec) -> Files:
 def _spec(job: JobSpec, step: Step) -> dict[str, Any]:
     task, section = step.task, step.section
     # The engine's sessions are in UTC too.
-    conf = {
-        "spark.sql.session.timeZone": "UTC",
-        **task.settings.spark.conf,
-        **task.engine["spark_conf"],
-    }
+    conf = {"spark.sql.session.timeZone": "UTC", **spark_settings.declared(task)}
     if secrets_in(conf):
         message = "A Spark setting holds a secret, which the pipeline would keep in plain text."
         raise Refused(
@@ -82,7 +78,7 @@ def _spec(job: JobSpec, step: Step) -> dict[str, Any]:
         r"sql\.(extensions|catalogImplementation|warehouse\.dir))"
     )
     real = task.folder.resolve().as_posix()
-    left = [str(k) for k, v in conf.items() if at_start.match(str(k)) or real in str(v)]
+    left = [key for key, value in conf.items() if at_start.match(key) or real in value]
     left += [f"spark.{name}" for name in ("packages", "jars") if getattr(task.settings.spark, name)]
     if left:
         _lost(
@@ -97,7 +93,7 @@ def _spec(job: JobSpec, step: Step) -> dict[str, Any]:
         "catalog": section.catalog or task.engine.get("catalog"),
         "database": section.database or task.engine.get("schema_name"),
         "libraries": [{"glob": {"include": "transformations/**"}}],
-        "configuration": {str(k): as_text(v) for k, v in conf.items() if str(k) not in left},
+        "configuration": {key: value for key, value in conf.items() if key not in left},
     }
     return {key: value for key, value in spec.items() if value}
 
@@ -159,7 +155,7 @@ def _outputs(step: Step) -> dict[str, list[str]]:
     task = step.task
     quarantines = {block.get("quarantine") for block in task.blocks("expectations").values()}
     outputs = {}
-    for name, block in task.blocks("outputs").items():
+    for name, write in writes.of_task(task).items():
         keys = ("CONFIG", "outputs", name)
         if name in quarantines:
             _lost(
@@ -173,12 +169,11 @@ def _outputs(step: Step) -> dict[str, list[str]]:
                 f"A view cannot be named '{name}'. Name the output with letters, digits and _."
             )
             raise Refused(task.finding("export-unsupported", message, *keys))
-        if (mode := task.write_mode(name)) != "overwrite":
+        if (mode := write.mode) != "overwrite":
             _lost(step, f"The mode '{mode}' of '{name}' becomes a full recompute.", *keys, "mode")
         message = f"'{name}' goes to the pipeline's catalog, not to {task.location(name)}."
         step.warn("export-not-carried", message, *keys, severity="note")
-        columns = block.get("partitionBy") or []
-        outputs[name] = [columns] if isinstance(columns, str) else columns
+        outputs[name] = list(write.partition_by)
     return outputs
 
 
