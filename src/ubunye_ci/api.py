@@ -7,16 +7,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ubunye_ci.core.errors import Failure
-from ubunye_ci.core.secrets import Redactor
-from ubunye_ci.identity import collect_identity, job_settings
+from ubunye_ci.commands.run import RunFlags, run_in_order
+from ubunye_ci.identity import job_parameters
 from ubunye_ci.project import discovery, loading
-from ubunye_ci.project.selection import Selected
-from ubunye_ci.project.tasks import Request
-from ubunye_ci.report.model import Report
-from ubunye_ci.run.attempt import Run
-from ubunye_ci.run.dates import run_once
-from ubunye_ci.workers.inline import Inline
 
 _ENGINE_STORE = ".ubunye/lineage"
 
@@ -87,39 +80,16 @@ def run_pipeline(
     if dt and extra.get("dt", dt) != dt:
         raise ValueError("dt is given twice, with different values. Pass one.")
     store = None if lineage_dir == _ENGINE_STORE else str(pipelines / lineage_dir)
-    given = job_settings({"mode": mode or profile, "dt": extra.pop("dt", dt), "run_records": store})
     folders = [pipelines / usecase / package / name for name in tasks]
     for folder in folders:
         if not discovery.find([folder]):
             raise FileNotFoundError(f"There is no task in {folder}.")
-    request = Request(
-        workdir=Path.cwd(),
-        environment=dict(os.environ),
-        folders=tuple(folders),
-        mode=given.mode if "mode" in given.source else None,
-        dt=given.dt,
-        variables={**extra, **({"dtf": dtf} if dtf else {})},
+    request = loading.request_here(
+        folders=folders,
+        mode=mode or profile,
+        variables={"dt": dt, **extra, **({"dtf": dtf} if dtf else {})},
         backend="spark" if spark is not None else getattr(backend, "name", backend),
-        deploy_target=given.parameters.get("deploy_target"),
-        target_is_implied=True,
+        implied_target=job_parameters().get("deploy_target"),
     )
-    project, redactor = loading.load(request), Redactor()
-    redactor.register_secrets(request.environment)
-    report = Report(command="run", identity=collect_identity(given, task_dir=folders[0]).as_dict())
-    run = Run(
-        report, redactor, None, None, given.run_records, given.run_records_fallback, rerun, resume
-    )
-    results = {}
-    with Inline(backend, spark, hooks) as runner:
-        for name, folder in zip(tasks, folders, strict=True):
-            task = project.tasks[discovery.task_id(folder)]
-            task.register_secrets(redactor)
-            (attempt,) = run_once(run, runner, project, [Selected(task)])
-            execution = runner.executions.get(task.id)
-            if attempt.result.status == "passed" and execution:
-                results[name] = execution.frames
-            elif not (resume and attempt.result.status == "skipped"):
-                raise (execution and execution.error) or Failure(
-                    redactor.text(attempt.result.reason or "")
-                )
-    return results
+    flags = RunFlags(run_records=store, rerun=rerun, resume=resume)
+    return run_in_order(request, folders, flags, backend=backend, spark=spark, hooks=hooks)

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ubunye_ci.cli import options as flags
+from ubunye_ci.commands.options import Options
 
 
 @click.command("export")
@@ -32,14 +33,14 @@ from ubunye_ci.cli import options as flags
 @flags.run_records
 @flags.run_records_fallback
 @flags.out
-def command(options: flags.Options, out: str | None, **given: Any) -> int:
+def command(options: Options, out: str | None, **given: Any) -> int:
     """Write tasks as jobs for an orchestrator.
 
     TARGET is airflow, databricks, spark-pipeline, prefect or dagster. With none, each task goes
     to its ORCHESTRATION.type.
     """
-    from ubunye_ci.commands import session
-    from ubunye_ci.commands.export import Call
+    from ubunye_ci.commands.export import ExportFlags, export
+    from ubunye_ci.commands.session import run_command
 
-    call = Call(options, **given)
-    return session.run_command("export", call.work, out=out, inputs=[call.output])
+    wanted = ExportFlags(options, **given)
+    return run_command("export", lambda s: export(s, wanted), out=out, inputs=[wanted.output])

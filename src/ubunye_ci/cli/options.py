@@ -5,40 +5,14 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from pathlib import Path
+from dataclasses import fields
 from typing import Any
 
 import click
 
+from ubunye_ci.commands.options import Options
+
 Handler = Callable[..., int]
-
-
-@dataclass(frozen=True)
-class Options:
-    dirs: tuple[str, ...] = ()
-    usecases: tuple[str, ...] = ()
-    packages: tuple[str, ...] = ()
-    tasks: tuple[str, ...] = ()
-    configs: tuple[str, ...] = ()
-    changed: bool = False
-    everything: bool = False
-    base: str | None = None
-    shard: tuple[int, int] | None = None
-    mode: str | None = None
-    dt: str | None = None
-    dtf: str | None = None
-    variables: tuple[str, ...] = ()
-    backend: str | None = None
-    deploy_target: str | None = None
-    requirements: tuple[str, ...] = ()
-
-    @property
-    def scope(self) -> str:
-        """What tells this call from another on the same pull request."""
-        folders = [Path(folder).as_posix() for folder in self.dirs]
-        named = [*folders, *self.usecases, *self.packages, *self.tasks, *self.configs]
-        return " ".join(filter(None, [*named, self.mode, self.deploy_target]))
 
 
 def trimmed(_context: click.Context, _parameter: click.Parameter, value: Any) -> Any:

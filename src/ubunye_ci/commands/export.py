@@ -1,4 +1,4 @@
-"""The work of `ubunye-ci export`: from its flags to files and a report."""
+"""`export`: from its flags to files and a report."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ubunye_ci.cli.options import Options
 from ubunye_ci.commands import selection
+from ubunye_ci.commands.options import Options
 from ubunye_ci.commands.session import Session
 from ubunye_ci.core.errors import UsageError, did_you_mean
 from ubunye_ci.core.files import write_whole
@@ -26,7 +26,7 @@ from ubunye_ci.project.selection import Selected
 
 
 @dataclass
-class Call:
+class ExportFlags:
     options: Options
     target: str | None
     output: str | None
@@ -43,122 +43,124 @@ class Call:
     run_records: str | None
     run_records_fallback: str | None
 
-    def work(self, session: Session) -> None:
-        overrides = self._wishes()
-        session.redactor.register_secrets(
-            [self.install, self.run_records, self.run_records_fallback]
+
+def export(session: Session, flags: ExportFlags) -> None:
+    overrides = _overrides(flags)
+    session.redactor.register_secrets(
+        [flags.install, flags.run_records, flags.run_records_fallback]
+    )
+    choice = _choose(flags, session)
+    project, packs = choice.project, Packs(choice.project)
+    made = release.build(project, packs)
+    session.report.release_id = made.release_id
+    if flags.expect_release and flags.expect_release.lower() not in (
+        made.release_id,
+        made.release_id.partition(":")[2],
+    ):
+        message = (
+            f"The content is release {made.release_id}, not {flags.expect_release}, so nothing "
+            "was exported. Export the commit that was reviewed, or review this one."
         )
-        choice = self._choose(session)
-        project, packs = choice.project, Packs(choice.project)
-        made = release.build(project, packs)
-        session.report.release_id = made.release_id
-        if self.expect_release and self.expect_release.lower() not in (
-            made.release_id,
-            made.release_id.partition(":")[2],
-        ):
-            message = (
-                f"The content is release {made.release_id}, not {self.expect_release}, so nothing "
-                "was exported. Export the commit that was reviewed, or review this one."
-            )
-            session.note("unexpected-release", message, "error")
-        elif self.update or (self.verify and not self.output):
-            self._checked_in(session, project)
-        else:
-            selected = {item.task.id: item for item in choice.selected}
-            export = build.make(project, selected, overrides, packs)
-            destination = self.output and Destination(
-                export, Path(os.path.abspath(os.path.expanduser(self.output)))
-            )
-            _report(session, export, selected)
-            _advise(session, export, project)
-            _write_result(session, export, made)
-            if destination:
-                self._deliver(session, export, destination)
-
-    def _choose(self, session: Session) -> selection.Selection:
-        """Without the variables that set up a run on this machine, which are not the jobs'."""
-        rendered_now = _one_of("TARGET", self.target, TARGETS) == "spark-pipeline"
-        names = ["UBUNYE_MODE"] if rendered_now else ["UBUNYE_MODE", "UBUNYE_DT"]
-        hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
-        if hidden.get("UBUNYE_MODE", "").strip() and not self.options.mode:
-            message = "An export does not read UBUNYE_MODE. Pass --mode to set the jobs' mode."
-            session.note("export-ignored-variable", message, "warning")
-        try:
-            return selection.choose(session, self.options)
-        finally:
-            os.environ.update(hidden)
-
-    def _wishes(self) -> Overrides:
-        if self.update and (self.verify or self.output):
-            raise UsageError(
-                "--update writes where ubunye-ci.yaml says. Leave out -o and --verify."
-            )
-        if self.prune and (self.verify or not self.output):
-            raise UsageError(
-                "--prune removes files from the folder of -o. Add -o, and no --verify."
-            )
-        settings = {
-            "group": _one_of("--group", self.group, ("usecase", "task")),
-            "operator": _one_of("--operator", self.operator, ("bash", "kubernetes")),
-            "worker_folder": self.worker_folder,
-            "install": self.install,
-            "image": self.image,
-            "archive": self.archive,
-        }
-        return Overrides(
-            _one_of("TARGET", self.target, TARGETS),
-            {name: value for name, value in settings.items() if value},
-            self.run_records,
-            self.run_records_fallback,
+        session.note("unexpected-release", message, "error")
+    elif flags.update or (flags.verify and not flags.output):
+        _checked_in(flags, session, project)
+    else:
+        selected = {item.task.id: item for item in choice.selected}
+        built = build.make(project, selected, overrides, packs)
+        destination = flags.output and Destination(
+            built, Path(os.path.abspath(os.path.expanduser(flags.output)))
         )
+        _report(session, built, selected)
+        _advise(session, built, project)
+        _write_result(session, built, made)
+        if destination:
+            _deliver(flags, session, built, destination)
 
-    def _deliver(self, session: Session, export: Export, destination: Destination) -> None:
-        if self.verify:
-            _show_differences(session, destination.differences(self._mend_command(export)))
+
+def _choose(flags: ExportFlags, session: Session) -> selection.Selection:
+    """Without the variables that set up a run on this machine, which are not the jobs'."""
+    rendered_now = _one_of("TARGET", flags.target, TARGETS) == "spark-pipeline"
+    names = ["UBUNYE_MODE"] if rendered_now else ["UBUNYE_MODE", "UBUNYE_DT"]
+    hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
+    if hidden.get("UBUNYE_MODE", "").strip() and not flags.options.mode:
+        message = "An export does not read UBUNYE_MODE. Pass --mode to set the jobs' mode."
+        session.note("export-ignored-variable", message, "warning")
+    try:
+        return selection.choose(session, flags.options)
+    finally:
+        os.environ.update(hidden)
+
+
+def _overrides(flags: ExportFlags) -> Overrides:
+    if flags.update and (flags.verify or flags.output):
+        raise UsageError("--update writes where ubunye-ci.yaml says. Leave out -o and --verify.")
+    if flags.prune and (flags.verify or not flags.output):
+        raise UsageError("--prune removes files from the folder of -o. Add -o, and no --verify.")
+    settings = {
+        "group": _one_of("--group", flags.group, ("usecase", "task")),
+        "operator": _one_of("--operator", flags.operator, ("bash", "kubernetes")),
+        "worker_folder": flags.worker_folder,
+        "install": flags.install,
+        "image": flags.image,
+        "archive": flags.archive,
+    }
+    return Overrides(
+        _one_of("TARGET", flags.target, TARGETS),
+        {name: value for name, value in settings.items() if value},
+        flags.run_records,
+        flags.run_records_fallback,
+    )
+
+
+def _deliver(
+    flags: ExportFlags, session: Session, export: Export, destination: Destination
+) -> None:
+    if flags.verify:
+        _show_differences(session, destination.differences(_mend_command(flags, export)))
+    else:
+        _write(session, destination, prune=flags.prune)
+
+
+def _checked_in(flags: ExportFlags, session: Session, project: Project) -> None:
+    if not any(file.values.exports.checked_in for file in project.settings_files):
+        raise UsageError(
+            "No exports are checked in. Name their folder with -o, or as "
+            "exports.checked_in in ubunye-ci.yaml."
+        )
+    for export, destination in checked_in.exports(project):
+        _report(session, export, {})
+        if flags.verify:
+            _show_differences(session, destination.differences(checked_in.mend_command(project)))
         else:
-            _write(session, destination, prune=self.prune)
+            _write(session, destination, prune=True)
 
-    def _checked_in(self, session: Session, project: Project) -> None:
-        if not any(file.values.exports.checked_in for file in project.settings_files):
-            raise UsageError(
-                "No exports are checked in. Name their folder with -o, or as "
-                "exports.checked_in in ubunye-ci.yaml."
-            )
-        for export, destination in checked_in.exports(project):
-            _report(session, export, {})
-            if self.verify:
-                _show_differences(
-                    session, destination.differences(checked_in.mend_command(project))
-                )
-            else:
-                _write(session, destination, prune=True)
 
-    def _mend_command(self, export: Export) -> str:
-        """This call again, but writing."""
-        options, request = self.options, export.project.request
-        flags = {
-            "-d": options.dirs,
-            "-u": options.usecases,
-            "-p": options.packages,
-            "-t": options.tasks,
-            "-c": options.configs,
-            "--mode": [request.mode],
-            "--dt": [request.dt],
-            "--var": [f"{name}={value}" for name, value in request.variables.items()],
-            "--backend": [options.backend],
-            "--deploy-target": [request.deploy_target],
-            "--requirements": options.requirements,
-            "--group": [self.group],
-            "--worker-folder": [self.worker_folder],
-            "--install": [self.install],
-            "--operator": [self.operator],
-            "--image": [self.image],
-            "--run-records": [self.run_records],
-            "--run-records-fallback": [self.run_records_fallback],
-            "-o": [self.output],
-        }
-        words = [w for flag, values in flags.items() for v in values if v for w in (flag, v)]
-        return shlex.join(["ubunye-ci", "export", *filter(None, [self.target]), *words, "--prune"])
+def _mend_command(flags: ExportFlags, export: Export) -> str:
+    """This call again, but writing."""
+    options, request = flags.options, export.project.request
+    values_of = {
+        "-d": options.dirs,
+        "-u": options.usecases,
+        "-p": options.packages,
+        "-t": options.tasks,
+        "-c": options.configs,
+        "--mode": [request.mode],
+        "--dt": [request.dt],
+        "--var": [f"{name}={value}" for name, value in request.variables.items()],
+        "--backend": [options.backend],
+        "--deploy-target": [request.deploy_target],
+        "--requirements": options.requirements,
+        "--group": [flags.group],
+        "--worker-folder": [flags.worker_folder],
+        "--install": [flags.install],
+        "--operator": [flags.operator],
+        "--image": [flags.image],
+        "--run-records": [flags.run_records],
+        "--run-records-fallback": [flags.run_records_fallback],
+        "-o": [flags.output],
+    }
+    words = [w for flag, values in values_of.items() for v in values if v for w in (flag, v)]
+    return shlex.join(["ubunye-ci", "export", *filter(None, [flags.target]), *words, "--prune"])
 
 
 def _one_of(flag: str, typed: str | None, choices: Collection[str]) -> str | None:

@@ -8,14 +8,12 @@ from datetime import date, datetime, timezone
 from itertools import chain
 from pathlib import Path
 
-from ubunye_ci.cli.options import Options
+from ubunye_ci.commands.options import Options
 from ubunye_ci.commands.session import Session
 from ubunye_ci.core.errors import Failure, UsageError
 from ubunye_ci.core.files import digest_of
 from ubunye_ci.core.git import Git, credentials
 from ubunye_ci.core.secrets import looks_secret, secrets_in
-from ubunye_ci.identity import job_settings
-from ubunye_ci.installer import requirements
 from ubunye_ci.project import changes, dates, loading, selection, typos
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.loading import Project
@@ -54,7 +52,7 @@ def choose(session: Session, options: Options, *, backfill: bool = False) -> Sel
     if len(days) > 1 and not backfill:
         raise UsageError("Only `run` takes a range of dates. Pass one date as dt.")
     project = loading.load(request)
-    learn(session, project)
+    register_project(session, project)
     session.root = project.root
     session.report.findings += typos.in_settings(project)
     session.identify(next(iter(project.tasks.values())).folder, options.deploy_target)
@@ -81,7 +79,7 @@ def choose(session: Session, options: Options, *, backfill: bool = False) -> Sel
     return Selection(project, [chosen[name] for name in order], days, removed, impact)
 
 
-def learn(session: Session, project: Project) -> None:
+def register_project(session: Session, project: Project) -> None:
     """Tell the session a project's secrets, and the paths that the result folder must spare."""
     session.redactor.add(credentials(project.root))
     for task in project.tasks.values():
@@ -126,48 +124,47 @@ def _change(session: Session, options: Options, project: Project) -> changes.Cha
 
 
 def _request(session: Session, options: Options) -> tuple[Request, list[str]]:
-    workdir = Path.cwd()
     variables = _variables(options)
     session.redactor.register_secrets(variables)
-    given = job_settings({"dt": variables.pop("dt", None), "mode": options.mode})
-    implied, call = session.platform.facts.deploy_target, session.report.call
+    folders = [Path(folder).expanduser().resolve() for folder in options.dirs]
+    request = loading.request_here(
+        folders=chain(folders, map(_pipelines_of, options.configs)),
+        mode=options.mode,
+        variables=variables,
+        backend=options.backend,
+        requirements=options.requirements,
+        deploy_target=options.deploy_target,
+        implied_target=session.platform.facts.deploy_target,
+    )
+    call = session.report.call
     assert call
-    conditions = {
-        "deploy target": (options.deploy_target or implied or "").lower(),
-        "mode": given.mode.lower() if given.source.get("mode") else "",
-        "backend": (options.backend or "").lower(),
-    } | {
+    named = {
+        "deploy target": request.deploy_target,
+        "mode": request.mode,
+        "backend": request.backend,
+    }
+    call.conditions = {name: value.lower() for name, value in named.items() if value} | {
         f"{VARIABLE} {name}": digest_of(value)[-12:]
-        for name, value in sorted(variables.items())
+        for name, value in sorted(request.variables.items())
         if not secrets_in({name: value}) and not looks_secret(name)
     }
-    call.conditions = {name: value for name, value in conditions.items() if value}
-    today = lambda: _today(session)  # noqa: E731
-    days = dates.expand(given.dt, today, own_format="dtf" in variables) if given.dt else []
-    call.dates = days
-    folders = [Path(folder).expanduser().resolve() for folder in options.dirs]
-    for config in map(Path, map(os.path.abspath, options.configs)):
-        if not config.exists():
-            raise UsageError(
-                f"There is no file {os.path.relpath(config)}. -c takes a task's config.yaml."
-            )
-        task = config if config.is_dir() else config.parent
-        if len(task.parts) < 4:
-            raise UsageError(f"{config} is not in a folder DIR/USECASE/PACKAGE/TASK.")
-        folders.append(task.parents[2].resolve())
-    request = Request(
-        workdir=workdir,
-        environment=dict(os.environ),
-        folders=tuple(dict.fromkeys(folders)),
-        mode=given.mode if given.source.get("mode") else None,
-        dt=next(iter(days), None),
-        variables=variables,
-        backend=options.backend and options.backend.lower(),
-        requirements=tuple(requirements.parse(options.requirements, workdir)),
-        deploy_target=options.deploy_target or implied,
-        target_is_implied=not options.deploy_target,
-    )
-    return request, days
+    if request.dt:
+        call.dates = dates.expand(
+            request.dt, lambda: _today(session), own_format="dtf" in variables
+        )
+    return replace(request, dt=next(iter(call.dates), None)), call.dates
+
+
+def _pipelines_of(typed: str) -> Path:
+    config = Path(os.path.abspath(typed))
+    if not config.exists():
+        raise UsageError(
+            f"There is no file {os.path.relpath(config)}. -c takes a task's config.yaml."
+        )
+    task = config if config.is_dir() else config.parent
+    if len(task.parts) < 4:
+        raise UsageError(f"{config} is not in a folder DIR/USECASE/PACKAGE/TASK.")
+    return task.parents[2].resolve()
 
 
 def _variables(options: Options) -> dict[str, str]:

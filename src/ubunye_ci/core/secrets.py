@@ -1,80 +1,142 @@
-"""The one redactor. Every text that leaves the command passes through it."""
+"""What is a secret, and the one redactor: every text that leaves the command passes through it.
+
+Standard library only, since the installer masks what pip says before any package is there.
+"""
 
 from __future__ import annotations
 
+import base64
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
-from urllib.parse import unquote
-
-from ubunye.core import secrets
+from urllib.parse import quote, quote_plus, unquote
 
 MASK = "***"
+Keys = tuple[Any, ...]
+
 _ORDINARY = re.compile(
     r"(?i)true|false|none|null|prod(uction)?|dev(elopment)?|test(ing)?|stag(e|ing)|local|default"
     r"|basic|bearer|token|oauth2?|(en|dis)abled|required|optional|\d{1,5}|.{0,3}|\W*"
 )
-# The engine takes these for secrets by their names, but they hold a folder, a name or a word.
+# These two see a name as its words, in lower case and joined by "_".
+_SECRET_WORD = re.compile(
+    r"(^|_)((password|secret|token|credential)s?|passwd|pwd|passphrase|auth|sas|signature|cookie"
+    r"|bearer|jwt|(api|access|secret|private|signing)_?key|connection_string"
+    r"|(client|session|account|master|encryption|ssh)_key)(_|$)"
+)
+_ABOUT_A_SECRET = re.compile(
+    r"^(max|min|num|n)_|_((limit|count)s?|max|min|mode|type|name|scope|version|domain|expiry"
+    r"|length|path|file|url|id|header|endpoint|enabled|provider|method|format)$"
+)
+_SECRET_ENDING = re.compile(
+    r"(?i).*(password|passwd|secret|token|apikey|(^|[_.-])(pass|pw|pat|dsn)|webhook(_ur[li])?)"
+)
+# They hold a folder, a name or a word.
 _NOT_SECRET = re.compile(
     r"PWD|(?i:.*_(sock|dir|folder|col|cols|columns?|fields?|env|var)|(pad|eos|bos|unk|sep|cls|mask|stop)_tokens?)"
 )
-_ALSO_SECRET = re.compile(
-    r"(?i).*(password|passwd|secret|token|apikey|(^|[_.-])(pass|pw|pat|dsn)|webhook(_ur[li])?)"
-)
 # A key is as often a column's name as a credential, so its value must tell.
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.-]{20,}")
+# Credentials that their own form gives away, under any name.
+_TOKEN = re.compile(
+    r"(?<![A-Za-z0-9])(?:(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
+    r"|xox[abeprs]-\d[\w-]{10,}|dapi[0-9a-f]{32}|A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}"
+    r"|[sr]k_live_\w{16,}|pypi-AgE[\w-]{30,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)"
+    r"|(?i:bearer) +(?=[\w.~+/-]{0,200}[\d=])([\w.~+/=-]{16,})"
+    r"|(?i:basic) +(?=[A-Za-z+/]{0,200}[\d=])([A-Za-z0-9+/=]{16,}))"
+    r"|(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[\s\S]*)"
+)
 _URL_PASSWORD = re.compile(
-    r"//[^/:@\s]*:([^/\s]+)@|jdbc:oracle:\w+:[^/@\s]+/(\S+)@|https?://([^/:@\s]{16,})@"
+    r"//[^/:@\s]*:([^/\s]+)@|jdbc:oracle:\w+:[^/@\s]+/(\S+)@|(?i:https?)://([^/:@\s]{16,})@"
 )
 _URL_PARAMETER = re.compile(r"(?:^|[?&;])([^=?&;#\s]+)=(\{[^}]*\}|[^&;#\s]+)")
 
 
 def looks_secret(name: str) -> bool:
-    return bool(
-        secrets.looks_secret(name) or _ALSO_SECRET.fullmatch(name)
-    ) and not _NOT_SECRET.fullmatch(name)
+    """Whether a variable or key of this name holds a secret."""
+    by_name = _has_secret_word(name) or _SECRET_ENDING.fullmatch(name)
+    return bool(by_name) and not _NOT_SECRET.fullmatch(name)
+
+
+def _has_secret_word(name: str) -> bool:
+    words = "_".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)).lower()
+    return bool(_SECRET_WORD.search(words)) and not _ABOUT_A_SECRET.search(words)
 
 
 def is_reference(value: object) -> bool:
-    """Whether the value is a `secret://` reference."""
-    return bool(secrets.is_reference(value))
+    return isinstance(value, str) and value.startswith("secret://")
 
 
-def references(config: object) -> list[tuple[str, str]]:
-    """Each `secret://` reference in a config, after the dotted key that holds it."""
-    return list(secrets.references(config))
+def references(config: object) -> list[tuple[Keys, str]]:
+    """Each `secret://` reference in a config, after the keys that lead to it."""
+    return [(keys, value) for keys, value, _ in leaves(config) if is_reference(value)]
 
 
-def secrets_in(node: object, secret: bool = False) -> list[str]:
-    """Values under secret-looking keys, and passwords inside URLs, at any depth."""
+def secrets_in(node: object) -> list[str]:
+    """The secrets in a text, or at any depth of a config, an environment or a list."""
+    return [found for _, text, named in leaves(node) for found in in_text(text, named)]
+
+
+def leaves(node: object, keys: Keys = (), named: bool = False) -> Iterator[tuple[Keys, str, bool]]:
+    """Each text and whole number: its keys, its text, and whether its key names a secret."""
     if isinstance(node, Mapping):
-        return [
-            found
-            for key, value in node.items()
-            for found in secrets_in(value, _secret_key(str(key), value, node))
-        ]
-    if isinstance(node, list):
-        return [found for item in node for found in secrets_in(item, secret)]
-    if isinstance(node, bool) or not isinstance(node, str | int) or is_reference(node):
+        for key, value in node.items():
+            yield from leaves(value, (*keys, key), _secret_key(str(key), value, node))
+    elif isinstance(node, list):
+        for index, item in enumerate(node):
+            yield from leaves(item, (*keys, index), named)
+    elif isinstance(node, str | int) and not isinstance(node, bool):
+        yield keys, str(node), named
+
+
+def in_text(text: str, named: bool = False) -> list[str]:
+    """Tokens, and the passwords in URLs. With `named`, the whole text is a secret too."""
+    if is_reference(text):
         return []
-    text = str(node)
-    found = [text, re.sub(r"(?i)^(bearer|basic|token) +", "", text)] if secret else []
+    found = [text, re.sub(r"(?i)^(bearer|basic|token) +", "", text)] if named else []
+    found += map("".join, _TOKEN.findall(text)) if len(text) >= 16 else ()
     if "://" in text or "jdbc:" in text or ";" in text:
-        inside = ["".join(groups) for groups in _URL_PASSWORD.findall(text)]
-        inside += [v for k, v in _URL_PARAMETER.findall(text) if secrets._secret_param(k)]
+        inside = list(map("".join, _URL_PASSWORD.findall(text)))
+        pairs = _URL_PARAMETER.findall(text)
+        inside += [v for k, v in pairs if k.lower() in ("key", "sig") or _has_secret_word(k)]
         found += [form for value in inside for form in (value, unquote(value))]
     return [value for value in dict.fromkeys(found) if not _ORDINARY.fullmatch(value)]
 
 
 def _secret_key(key: str, value: object, block: Mapping[Any, Any]) -> bool:
-    if isinstance(value, Mapping):
-        return False
     if key == "key":  # as in `auth: {type: api_key, key: ...}`
         return "key" in str(block.get("type", ""))
     if key.isupper() and key.endswith("_KEY") and _RANDOM.fullmatch(str(value)):
         return True
-    return key.lower() in secrets._SECRET_HEADERS or looks_secret(key)
+    return key.lower() in ("authorization", "proxy-authorization") or looks_secret(key)
+
+
+def without_credentials(url: str) -> str:
+    """Without a user and password, Oracle's form of them, or a signed query.
+
+    abfs has container@account, with no colon, and that stays.
+    """
+    return re.sub(r"(?<=//)[^/@:]*:[^/]*@|(?<=:)[^:/@]+/[^/@][^@]*(?=@)|\?[^/=]*=.*", "", url)
+
+
+def mask_logins(text: str) -> str:
+    """For what git or pip says of an address, where a token may stand as the user's name."""
+    return re.sub(r"//[^/\s]+@", f"//{MASK}@", text)
+
+
+def _encodings(value: str) -> Iterator[str]:
+    """The value as programs print it: escaped, in a URL, and within base64."""
+    yield from (value, json.dumps(value)[1:-1], repr(value)[1:-1])
+    yield from (line.strip() for line in value.splitlines() if len(line.strip()) >= 8)
+    raw = value.encode(errors="replace")
+    yield from (raw.decode(), quote(raw, safe=""), quote(raw), quote_plus(raw))
+    # Base64 codes three bytes at a time, so a value has three spellings, by where it starts.
+    # The characters at each end depend on its neighbours too, and are left out.
+    for offset in range(3):
+        start, end = (offset * 4 + 2) // 3, (offset + len(raw)) * 4 // 3
+        for encode in (base64.b64encode, base64.urlsafe_b64encode) if end - start >= 6 else ():
+            yield encode(bytes(offset) + raw)[start:end].decode()
 
 
 class Redactor:
@@ -86,15 +148,10 @@ class Redactor:
 
     def add(self, values: Iterable[str]) -> None:
         new = {value for value in values if not _ORDINARY.fullmatch(value)} - self._values
-        if not new:
-            return
-        self._values |= new
-        forms = set(self._forms)
-        for value in new:
-            lines = [line.strip() for line in value.splitlines() if len(line.strip()) >= 8]
-            forms.update(lines, secrets._forms(value.encode(errors="replace").decode()))
-            forms.update([value, json.dumps(value)[1:-1], repr(value)[1:-1]])
-        self._forms = sorted(forms, key=len, reverse=True)
+        if new:
+            self._values |= new
+            forms = {*self._forms, *(form for value in new for form in _encodings(value))}
+            self._forms = sorted(forms, key=len, reverse=True)
 
     def register_secrets(self, node: object) -> None:
         """Add the secrets in an environment, a set of variables or a config."""

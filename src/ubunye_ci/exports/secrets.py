@@ -61,12 +61,13 @@ class Guard:
     def rendered_config(self, step: Step) -> None:
         """Refuse a config that could not be written out whole."""
         task = step.task
-        for where, _ in secrets.references(task.config):
+        for keys, _ in secrets.references(task.config):
+            where = ".".join(map(str, keys))
             message = (
                 f"{where} is a secret:// reference, which only the engine can fetch. "
                 "Export the task to an orchestrator instead."
             )
-            raise Refused(task.finding("secret-in-export", message, *where.split(".")))
+            raise Refused(task.finding("secret-in-export", message, *keys))
         given = [
             uses[0]
             for name, uses in task.rendered.environment.items()

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from ubunye_ci.core import git
 from ubunye_ci.core.errors import UsageError, did_you_mean
+from ubunye_ci.identity import job_settings
+from ubunye_ci.installer.requirements import parse as parse_requirements
 from ubunye_ci.project import discovery, settings, tasks
 from ubunye_ci.project.graph import Graph
 from ubunye_ci.project.settings import Settings, SettingsFile
@@ -43,6 +47,36 @@ class Project:
             tasks.load(t.folder, t.path, request, t.settings_file) for t in self.tasks.values()
         ]
         return replace(self, request=request, tasks={task.id: task for task in loaded})
+
+
+def request_here(
+    *,
+    folders: Iterable[Path] = (),
+    mode: str | None = None,
+    variables: Mapping[str, Any] | None = None,
+    backend: str | None = None,
+    requirements: Sequence[str] = (),
+    deploy_target: str | None = None,
+    implied_target: str | None = None,
+) -> Request:
+    """What this process is asked for. The job's settings fill in a missing mode or dt.
+
+    `implied_target` is the CI's or the job's own name for where it runs.
+    """
+    others, workdir = dict(variables or {}), Path.cwd()
+    given = job_settings({"dt": others.pop("dt", None), "mode": mode})
+    return Request(
+        workdir=workdir,
+        environment=dict(os.environ),
+        folders=tuple(dict.fromkeys(folders)),
+        mode=given.mode if "mode" in given.source else None,
+        dt=given.dt,
+        variables=others,
+        backend=backend and backend.lower(),
+        requirements=tuple(parse_requirements(requirements, workdir)),
+        deploy_target=deploy_target or implied_target,
+        target_is_implied=not deploy_target,
+    )
 
 
 def load(request: Request, root: Path | None = None) -> Project:

@@ -1,0 +1,44 @@
+"""`check`: what a change does to the data and the exports."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ubunye_ci.checks.check import Check
+from ubunye_ci.checks.sandbox import Access
+from ubunye_ci.commands import selection
+from ubunye_ci.commands.options import Options
+from ubunye_ci.commands.session import Session
+from ubunye_ci.core.errors import Failure
+
+
+def check(
+    session: Session,
+    options: Options,
+    *,
+    jobs: int | None,
+    live_inputs: bool,
+    secrets: Sequence[str],
+    samples: bool,
+) -> None:
+    if session.platform.facts.privileged_fork:
+        raise Failure(
+            f"check runs the change's code, and this {session.platform.facts.event} event would give "
+            "a fork's code the repository's secrets. Use pull_request; docs/github.md shows how "
+            "to comment on forks."
+        )
+    choice = selection.choose(session, options)
+    session.redactor.add(filter(None, map(choice.project.request.environment.get, secrets)))
+    session.mark_unfinished()
+    Check(
+        choice.project,
+        choice.selected,
+        choice.removed,
+        choice.impact,
+        Access(live_inputs, frozenset(secrets), samples),
+        session.report,
+        session.redactor,
+        session.platform,
+        session.out,
+        jobs,
+    ).run()
