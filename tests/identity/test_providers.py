@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ubunye_ci.identity import RunIdentity, checkout, collect_identity, has_plugins, job_settings
+from ubunye_ci.core import git
+from ubunye_ci.identity import RunIdentity, collect_identity, has_plugins, job_settings
 from ubunye_ci.identity.databricks import hand_over
 
 GITHUB = {"GITHUB_ACTIONS": "true", "GITHUB_SHA": "e" * 40, "GITHUB_REF": "refs/heads/feature/x"}
@@ -50,7 +51,7 @@ def test_a_git_that_hangs_costs_only_the_commit(repo, tmp_path, monkeypatch):
     (tmp_path / "git").write_text("#!/bin/sh\nexec sleep 600\n")
     (tmp_path / "git").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr(checkout, "TIMEOUT", 0.05)
+    monkeypatch.setattr(git, "_LOOK_SECONDS", 0.05)
     found = collect_identity(task_dir=repo.root)
     assert (found.platform, found.git_commit) == ("local", None)
 

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from ubunye_ci.checks.rules import finding
 from ubunye_ci.core.findings import Finding
-from ubunye_ci.core.secrets import secrets_in
+from ubunye_ci.core.secrets import in_plain_text
 from ubunye_ci.engine import plans
 from ubunye_ci.project import writes
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.project.templates import UNKNOWN
-
-_DEFAULT = re.compile(r"""\{\{[^}]*?\|\s*(?:default|d)\(\s*(['"])(.*?)\1[^}]*\}\}""")
 
 
 def of_task(project: Project, task: Task) -> Iterator[Finding]:
@@ -25,7 +21,7 @@ def of_task(project: Project, task: Task) -> Iterator[Finding]:
         yield finding(fault.rule, task, fault.message, *fault.keys)
     yield from _shared_destinations(project, task)
     if task.document:
-        for keys in _plain_credentials(task.document.data, ()):
+        for keys in in_plain_text(task.document.data):
             message = (
                 f"{'.'.join(map(str, keys))} holds a credential in plain text. "
                 "Change the credential, and refer to it as secret://env/NAME."
@@ -59,18 +55,6 @@ def _shared_destinations(project: Project, task: Task) -> Iterator[Finding]:
 
 def _wipes(task: Task, output: str) -> bool:
     return writes.of_output(task, output).effect is writes.Effect.REPLACES_ALL
-
-
-def _plain_credentials(node: Any, keys: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
-    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-        if isinstance(value, dict | list):
-            yield from _plain_credentials(value, (*keys, key))
-        elif isinstance(value, str | int):
-            # A template's default is as much in the repository as a plain value is.
-            text = UNKNOWN.sub("\0", _DEFAULT.sub(r"\2", str(value)))
-            block = {"type": node.get("type", ""), key: text} if isinstance(node, dict) else [text]
-            if any("\0" not in found and "secret://" not in found for found in secrets_in(block)):
-                yield (*keys, key)
 
 
 def orphans(project: Project, impact: Impact, task: Task) -> Iterator[Finding]:

@@ -8,14 +8,17 @@ import re
 import signal
 import subprocess
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote
 
 from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.secrets import mask_logins, secrets_in
+
+_LOOK_SECONDS = 3
 
 
 def find_root(start: Path) -> Path | None:
-    return next((path for path in (start, *start.parents) if (path / ".git").exists()), None)
+    return next((path for path in (start, *start.parents) if os.path.exists(path / ".git")), None)
 
 
 def credentials(root: Path) -> list[str]:
@@ -24,13 +27,30 @@ def credentials(root: Path) -> list[str]:
         text = (root / ".git/config").read_text(errors="replace")
     except OSError:
         return []
-    found = re.findall(
-        r"(?i)https?://(?:[^/\s:@]*:([^/\s]+)|([^/\s:@]{20,}))@|authorization: *\w+ +([^\s\"]+)",
-        text,
-    )
-    return [
-        form for groups in found for value in groups if value for form in (value, unquote(value))
-    ]
+    addresses = re.findall(r"(?i)https?://\S+", text)
+    return secrets_in(addresses) + re.findall(r'(?i)authorization: *\w+ +([^\s"]+)', text)
+
+
+def head(root: Path | None) -> dict[str, str]:
+    """git_commit, and git_branch unless HEAD is detached; nothing off a checkout."""
+    if not (words := _look(root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split()):
+        return {}
+    branch = {} if words[-1] == "HEAD" else {"git_branch": words[-1].removeprefix("refs/heads/")}
+    return {"git_commit": words[0], **branch}
+
+
+def uncommitted(root: Path) -> set[str]:
+    """The files of a checkout that are not as HEAD has them, but for those that git ignores."""
+    listed = _look(root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    return {entry[3:] for entry in listed.split("\0") if entry}
+
+
+def _look(root: Path | None, *arguments: str) -> str:
+    """For a record, which a run must neither wait for nor fail on. Empty if git does not say."""
+    with suppress(Failure, OSError):
+        if root and os.path.exists(root / ".git"):
+            return Git(root).run(*arguments, timeout=_LOOK_SECONDS).decode(errors="replace")
+    return ""
 
 
 class Git:
@@ -77,7 +97,7 @@ class Git:
                 if process.poll() is None:
                     os.killpg(process.pid, signal.SIGTERM) if os.name == "posix" else process.kill()
         if process.returncode not in allow:
-            text = re.sub(r"//[^/\s]+@", "//", said.decode(errors="replace").strip())
+            text = mask_logins(said.decode(errors="replace").strip())
             raise Failure(f"git {arguments[0]} failed: {text[-500:]}")
         return printed
 

@@ -51,6 +51,13 @@ _URL_PASSWORD = re.compile(
     r"//[^/:@\s]*:([^/\s]+)@|jdbc:oracle:\w+:[^/@\s]+/(\S+)@|(?i:https?)://([^/:@\s]{16,})@"
 )
 _URL_PARAMETER = re.compile(r"(?:^|[?&;])([^=?&;#\s]+)=(\{[^}]*\}|[^&;#\s]+)")
+# Jinja, Databricks or pip fills these in.
+_PLACEHOLDER = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\$\{[\w.]+\}", re.DOTALL)
+_FALLBACK = re.compile(
+    r"""(?:^\{\{-?|\b(?:default|d)\((?:\w+=)?|\bget\([^,()]*,|\b(?:or|else)\b)\s*(['"])(.*?)\1"""
+)
+# Beside a placeholder, words are a prefix or a path. Letters with digits among them are not.
+_MIXED = re.compile(r"(?=[A-Za-z]*\d+[A-Za-z])[A-Za-z0-9]{8}")
 
 
 def looks_secret(name: str) -> bool:
@@ -70,27 +77,60 @@ def is_reference(value: object) -> bool:
 
 def references(config: object) -> list[tuple[Keys, str]]:
     """Each `secret://` reference in a config, after the keys that lead to it."""
-    return [(keys, value) for keys, value, _ in leaves(config) if is_reference(value)]
+    return [(keys, value) for keys, value, _ in _leaves(config) if is_reference(value)]
 
 
 def secrets_in(node: object) -> list[str]:
     """The secrets in a text, or at any depth of a config, an environment or a list."""
-    return [found for _, text, named in leaves(node) for found in in_text(text, named)]
+    return [found for _, text, named in _leaves(node) for found in _in_text(text, named)]
 
 
-def leaves(node: object, keys: Keys = (), named: bool = False) -> Iterator[tuple[Keys, str, bool]]:
+def in_plain_text(node: object) -> dict[Keys, list[str]]:
+    """The secrets that a file spells out, by their keys: not those that something fills in later.
+
+    A template's fallback is as much in the file as a plain value is.
+    """
+    found = {}
+    for keys, text, named in _leaves(node):
+        spellings = [_PLACEHOLDER.sub("\0", text)]
+        for blank in _PLACEHOLDER.finditer(text):
+            for _, fallback in _FALLBACK.findall(blank[0]):
+                filled = text[: blank.start()] + fallback + text[blank.end() :]
+                spellings.append(_PLACEHOLDER.sub("\0", filled))
+        secrets = [
+            secret
+            for spelling in spellings
+            for secret in _in_text(spelling, named)
+            if "secret://" not in secret and ("\0" not in secret or _MIXED.search(secret))
+        ]
+        if secrets:
+            found[keys] = secrets
+    return found
+
+
+def holding(node: object, known: list[str]) -> list[Keys]:
+    """The keys of each value that holds one of these secrets."""
+    # A short password may well be a word of some path, so only a long one counts as a part.
+    return [
+        keys
+        for keys, text, _ in _leaves(node)
+        if any(secret == text or (len(secret) >= 12 and secret in text) for secret in known)
+    ]
+
+
+def _leaves(node: object, keys: Keys = (), named: bool = False) -> Iterator[tuple[Keys, str, bool]]:
     """Each text and whole number: its keys, its text, and whether its key names a secret."""
     if isinstance(node, Mapping):
         for key, value in node.items():
-            yield from leaves(value, (*keys, key), _secret_key(str(key), value, node))
+            yield from _leaves(value, (*keys, key), _secret_key(str(key), value, node))
     elif isinstance(node, list):
         for index, item in enumerate(node):
-            yield from leaves(item, (*keys, index), named)
+            yield from _leaves(item, (*keys, index), named)
     elif isinstance(node, str | int) and not isinstance(node, bool):
         yield keys, str(node), named
 
 
-def in_text(text: str, named: bool = False) -> list[str]:
+def _in_text(text: str, named: bool = False) -> list[str]:
     """Tokens, and the passwords in URLs. With `named`, the whole text is a secret too."""
     if is_reference(text):
         return []

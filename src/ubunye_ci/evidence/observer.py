@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from ubunye_ci.core import git
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.files import digest_of, portable
 from ubunye_ci.core.findings import Finding
@@ -15,12 +16,11 @@ from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.evidence import projections
 from ubunye_ci.evidence.release import Pack, Release, build, file_digest, read
 from ubunye_ci.evidence.verify import Join
-from ubunye_ci.identity import attempt_key, checkout
-from ubunye_ci.project import dataset_names, settings
-from ubunye_ci.project.code_here import CodeHere
-from ubunye_ci.project.discovery import CONFIG, TRANSFORM
+from ubunye_ci.identity import attempt_key
+from ubunye_ci.project import dataset_names
+from ubunye_ci.project.discovery import CONFIG
 from ubunye_ci.project.loading import Project
-from ubunye_ci.project.packs import Packs
+from ubunye_ci.project.packs import DeployedCode, Packs
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.records import stores
 from ubunye_ci.records.correlation import Correlation, Deploy, Observed
@@ -37,8 +37,7 @@ class Observer:
         self._problem: str | None = None
         self._given = release is not None
         self._digests: dict[str, str | None] = {}
-        self._packages: dict[Path, Packs] = {}
-        self._file, self._code, self._changed = release, CodeHere(), cache(checkout.uncommitted)
+        self._file, self._code, self._changed = release, cache(DeployedCode), cache(git.uncommitted)
         if release:
             try:
                 self._release = read(release)
@@ -174,8 +173,7 @@ class Observer:
         root, folder = project.root.resolve(), task.folder.resolve()
         if not (changed := self._changed(root)):
             return False
-        used = self._code.modules(task, [str(folder / TRANSFORM)], root)
-        used |= {str(folder / CONFIG), *_settings_file(task), *self._own_code(task)}
+        used = self._code(task.request.workdir, root).files(task, [str(folder / CONFIG)])
         return any(Path(os.path.relpath(path, root)).as_posix() in changed for path in used)
 
     def _files(self, task: Task, pack: Pack) -> dict[str, str | None]:
@@ -184,9 +182,8 @@ class Observer:
         # From the task's folder, since the repository's root may have another name here.
         root = Path(os.path.normpath(folder / os.path.relpath(".", pack.path)))
         paths = {name: os.path.normpath(root / name) for name in pack.files}
-        own = self._own_code(task)
-        used = self._code.modules(task, [*paths.values(), *own], root)
-        if added := {*own, *used, *_settings_file(task)} - {*paths.values()}:
+        used = self._code(task.request.workdir, root).files(task, paths.values())
+        if added := used - {*paths.values()}:
             released = set(map(_past_links, paths.values()))
             paths |= {
                 Path(os.path.relpath(path, root)).as_posix(): path
@@ -195,16 +192,6 @@ class Observer:
             }
         return {name: self._digest(path) for name, path in paths.items()}
 
-    def _own_code(self, task: Task) -> list[str]:
-        folder = task.folder.resolve()
-        if folder.parent not in self._packages:
-            self._packages[folder.parent] = Packs(Project(folder.parent, task.request, {}))
-        return [
-            os.path.normpath(folder.parent / name)
-            for name in self._packages[folder.parent].files(task)
-            if name.endswith((".py", ".sql")) and name.startswith(f"{folder.name}/")
-        ]
-
     def _digest(self, path: str) -> str | None:
         if path not in self._digests:
             try:
@@ -212,11 +199,6 @@ class Observer:
             except OSError:
                 self._digests[path] = None
         return self._digests[path]
-
-
-def _settings_file(task: Task) -> list[str]:
-    file = task.settings_file
-    return [str(file.folder.resolve() / settings.NAME)] if file.document else []
 
 
 def _past_links(path: str) -> Path:

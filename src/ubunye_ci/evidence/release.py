@@ -14,10 +14,11 @@ from typing import Literal
 from pydantic import Field, ValidationError
 
 from ubunye_ci import platforms
+from ubunye_ci.core import git
 from ubunye_ci.core.documents import Document, first_fault
 from ubunye_ci.core.errors import Failure, UsageError
 from ubunye_ci.core.files import digest_of
-from ubunye_ci.identity import checkout, collect_identity
+from ubunye_ci.identity import collect_identity
 from ubunye_ci.installer import requirements
 from ubunye_ci.project import settings
 from ubunye_ci.project.loading import Project
@@ -134,7 +135,7 @@ def build(project: Project, packs: Packs) -> Release:
         built[name] = Pack(pack_id=digest_of(files), path=folder, files=files)
     first = next((task.folder for task in project.tasks.values()), project.root)
     identity = collect_identity(task_dir=first).as_dict()
-    changed = checkout.uncommitted(project.root) if identity.get("git_commit") else set()
+    changed = git.uncommitted(project.root) if identity.get("git_commit") else set()
     return Release(
         uncommitted=sorted({n for pack in built.values() for n in pack.files if n in changed}),
         release_id=_release_id(built),

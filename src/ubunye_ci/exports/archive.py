@@ -7,12 +7,10 @@ import zipfile
 from collections.abc import Iterator, Mapping
 
 from ubunye_ci.core.findings import Finding
+from ubunye_ci.core.secrets import in_plain_text
 from ubunye_ci.evidence.release import Release
-from ubunye_ci.exports import source
 from ubunye_ci.exports.build import Export
-from ubunye_ci.exports.secrets import Guard
-from ubunye_ci.installer import requirements
-from ubunye_ci.project.templates import UNKNOWN
+from ubunye_ci.project.packs import dependencies
 
 NAME = "code.zip"
 _LISTS = (".txt", ".in", ".toml", ".cfg", ".lock", ".conf", ".ini")
@@ -20,15 +18,13 @@ _LISTS = (".txt", ".in", ".toml", ".cfg", ".lock", ".conf", ".ini")
 
 def secrets_inside(export: Export, release: Release) -> list[Finding]:
     """Credentials written into the configs, settings and package lists of the archive."""
-    guard, found = Guard({}), {}
+    found = {}
     for name in export.job_of:
         task = export.project.tasks[name]
         for document in filter(None, (task.document, task.settings_file.document)):
-            for keys in guard.places(
-                source.each_text(document.data, lambda text: UNKNOWN.sub("", text))
-            ):
+            for keys in in_plain_text(document.data):
                 message = (
-                    f"{'.'.join(keys)} is a credential in plain text, so {NAME} is not written. "
+                    f"{'.'.join(map(str, keys))} is a credential in plain text, so {NAME} is not written. "
                     "Use secret://PROVIDER/NAME."
                 )
                 found[document.name, keys] = Finding(
@@ -38,10 +34,10 @@ def secrets_inside(export: Export, release: Release) -> list[Finding]:
                     file=document.name,
                     line=document.line(*keys),
                 )
-    return [*found.values(), *_in_package_lists(export, release, guard)]
+    return [*found.values(), *_in_package_lists(export, release)]
 
 
-def _in_package_lists(export: Export, release: Release, guard: Guard) -> Iterator[Finding]:
+def _in_package_lists(export: Export, release: Release) -> Iterator[Finding]:
     message = (
         f"An address here holds a password or token, so {NAME} is not written. "
         "Write ${NAME} in its place, which pip fills in from the worker's environment."
@@ -50,7 +46,7 @@ def _in_package_lists(export: Export, release: Release, guard: Guard) -> Iterato
         with (export.project.root / name).open(encoding="utf-8", errors="replace") as file:
             # Comments too, since the file is packed whole.
             for number, line in enumerate(file, 1):
-                if "://" in line and guard.holds(line):
+                if "://" in line and in_plain_text(line):
                     yield Finding(
                         rule="secret-in-export",
                         severity="error",
@@ -66,10 +62,8 @@ def _names(export: Export, release: Release) -> list[str]:
         task = project.tasks[name]
         # The worker hashes these, so one that is left out would show as altered code.
         names.update(file for file in release.packs[name].files if not file.startswith("../"))
-        jars = [task.settings_file.folder / jar for jar in task.settings.spark.jars]
-        for path in (*requirements.local_files(task.requirements, project.request.workdir), *jars):
-            if path.is_file() and path.is_relative_to(project.root):
-                names.add(project.relative(path))
+        used = dependencies(project, task)
+        names.update(n for n in used if not n.startswith("../") and (project.root / n).is_file())
     return sorted(names)
 
 

@@ -7,7 +7,7 @@ import re
 from itertools import chain, takewhile
 from urllib.parse import quote
 
-from ubunye_ci.core.secrets import Redactor
+from ubunye_ci.core.secrets import Redactor, without_credentials
 from ubunye_ci.exports.spec import Step, identifier
 from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.templates import UNKNOWN
@@ -51,7 +51,7 @@ def _split(step: Step, place: Dataset) -> tuple[str, str]:
         return "ubunye://table/", ".".join(part for part in place.parts if part != "*")
     if place.kind == "url":
         scheme, *parts = place.parts
-        path = re.sub(r"^[^/]*:[^/]*@|\?.*", "", "/".join(parts))
+        path = without_credentials("//" + "/".join(parts))[2:].partition("?")[0]
         # Airflow's providers refuse addresses of their own schemes that they do not expect.
         return f"{scheme}://" if scheme in ("s3", "gs") else f"ubunye://{scheme}/", path
     path = "/".join(part for part in place.parts if part != "*")

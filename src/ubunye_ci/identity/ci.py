@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ubunye_ci import platforms
-from ubunye_ci.identity import checkout
+from ubunye_ci.core import git
 from ubunye_ci.identity.model import FIELDS, scalars
 
 
@@ -21,11 +21,13 @@ class Ci:
         facts = platforms.read_facts()
         found = scalars({name: getattr(facts, name) for name in FIELDS})
         # The variables describe the event, but a workflow may check out any commit.
-        root = checkout.root_of(Path(task_dir)) if task_dir and facts.workspace_folder else None
+        root = (
+            git.find_root(Path(task_dir).resolve()) if task_dir and facts.workspace_folder else None
+        )
         if (
             root
             and facts.workspace_folder
             and root.is_relative_to(facts.workspace_folder.resolve())
         ):
-            found |= scalars({"git_commit": checkout.head(root).get("git_commit")})
+            found |= scalars({"git_commit": git.head(root).get("git_commit")})
         return found

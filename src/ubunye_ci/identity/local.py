@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ubunye_ci.identity import checkout
+from ubunye_ci.core import git
 
 
 class Local:
@@ -22,4 +22,4 @@ class Local:
         found = {"platform": "local", "workspace": socket.gethostname()}
         with suppress(KeyError, OSError, ImportError):  # a container's user may have no name
             found["run_by"] = getpass.getuser()
-        return {**found, **checkout.head(Path(task_dir or "."))}
+        return {**found, **git.head(git.find_root(Path(task_dir or ".").resolve()))}

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.files import digest_of
+from ubunye_ci.core.secrets import mask_logins
 from ubunye_ci.installer import cache, pip_settings
 from ubunye_ci.installer.environments import base_python, lock_file
 
@@ -85,7 +86,7 @@ def _call(
         errors="replace",
     )
     if done.returncode:
-        said = re.sub(r"//[^/\s]+@", "//***@", done.stderr.strip()[-3000:])
+        said = mask_logins(done.stderr.strip())[-3000:]
         raise Failure(
             "Could not install the Python packages. Check the requirements, and pip's index and "
             f"proxy settings. The installer said:\n{said}"

@@ -10,12 +10,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from ubunye_ci.core.secrets import without_credentials
 from ubunye_ci.project import datasets, writes
 from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.tasks import Task
 
-# A user and password; Oracle's form of them; a signed query. abfs has container@account, no colon.
-_CREDENTIALS = re.compile(r"(?<=//)[^/@:]*:[^/]*@|(?<=:)[^:/@]+/[^/@][^@]*(?=@)|\?[^/=]*=.*")
 #: Ends a path, so that a search of the records' bytes can tell a folder from all that is in it.
 END = "|"
 _NOWHERE = datasets.Context(Path("/"))
@@ -60,11 +59,11 @@ def of_place(place: Dataset, root: Path) -> DatasetName:
     if place.kind == "table":
         return DatasetName(kind="table", name=_dotted(first, *rest))
     if place.kind == "jdbc":
-        return DatasetName(kind="jdbc", name=f"{_CREDENTIALS.sub('', first)}/{_dotted(*rest)}")
+        return DatasetName(kind="jdbc", name=f"{without_credentials(first)}/{_dotted(*rest)}")
     if place.kind == "service":
-        return DatasetName(kind="service", name=_CREDENTIALS.sub("", first))
+        return DatasetName(kind="service", name=without_credentials(first))
     if place.kind == "url":
-        name = _CREDENTIALS.sub("", f"{first}://{'/'.join(rest)}")
+        name = without_credentials(f"{first}://{'/'.join(rest)}")
     else:
         path = Path(*place.parts)
         name = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()

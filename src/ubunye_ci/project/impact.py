@@ -20,7 +20,7 @@ from ubunye_ci.project.changes import Change
 from ubunye_ci.project.datasets import Dataset, Index, real_path
 from ubunye_ci.project.discovery import CONFIG, TRANSFORM, task_id
 from ubunye_ci.project.loading import Project
-from ubunye_ci.project.packs import FIXTURES, Packs
+from ubunye_ci.project.packs import FIXTURES, Packs, dependencies
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.settings import Settings, SettingsFile
 from ubunye_ci.project.tasks import Task
@@ -28,6 +28,17 @@ from ubunye_ci.report.text import listed
 
 # These steer the check's verdict, not what a task does.
 _VERDICT_SETTINGS = {"waiver", "keys", "ignore_columns", "tolerance", "watch", "timeout"}
+# These count by the config, code and data that they lead to, or only order and retry the task.
+_INDIRECT_SETTINGS = {
+    "variables",
+    "environment",
+    "mode",
+    "backend",
+    "import_paths",
+    "fixtures",
+    "upstream",
+    "side_effects",
+}
 
 
 class Impact:
@@ -65,6 +76,7 @@ class Impact:
                 was_task = (
                     task_id(folder) in project.tasks
                     or name.removesuffix(CONFIG) + TRANSFORM in self.change.paths
+                    or ((folder / TRANSFORM).exists() and not (folder / CONFIG).exists())
                 )
                 if was_task and (content := self.change.before(name)):
                     files[folder] = content
@@ -142,15 +154,18 @@ class Impact:
 
     def edited(self, task: Task) -> bool:
         """Whether what the task does changed, and not only the data or fixtures it reads."""
-        code = {*self.packs.files(task), *self._dependencies(task)} - set(self._data(task))
-        if any(self._differs(name) and not self._only_comments(name) for name in code):
+        code = set(self._changed_files(task)) - set(self._data(task))
+        if not all(map(self._only_comments, code)):
             return True
-        before, now = self.earlier.get(task.id), task.settings
-        read = {name: now.environment.get(name) for name in self.packs.mentions(task)}
-        return before is not None and (
-            (before.config, before.backend, before.settings.spark, before.settings.requirements)
-            != (task.config, task.backend, now.spark, now.requirements)
-            or read != {name: before.settings.environment.get(name) for name in read}
+        before, read = self.earlier.get(task.id), self.packs.mentions(task)
+        return before is not None and self._behaviour(before, read) != self._behaviour(task, read)
+
+    def _behaviour(self, task: Task, read: set[str]) -> object:
+        """What a task does, as far as settings decide it. A setting counts unless it is excused."""
+        return (
+            task.settings.model_dump(exclude=_VERDICT_SETTINGS | _INDIRECT_SETTINGS),
+            (task.config, task.engine, task.backend, self.packs.files(task)),
+            {name: value for name, value in task.settings.environment.items() if name in read},
         )
 
     def _only_comments(self, name: str) -> bool:
@@ -168,10 +183,9 @@ class Impact:
         if self.is_new(task):
             yield "new task"
             return
-        for name in chain(self.packs.files(task), self._data(task), self._dependencies(task)):
-            if self._differs(name):
-                gone = not (self._project.root / name).exists()
-                yield f"{name.removeprefix(task.path + '/')} {'deleted' if gone else 'changed'}"
+        for name in self._changed_files(task):
+            gone = not (self._project.root / name).exists()
+            yield f"{name.removeprefix(task.path + '/')} {'deleted' if gone else 'changed'}"
         if self._settings_changed(task):
             yield f"its settings in {settings.NAME} changed"
 
@@ -188,10 +202,13 @@ class Impact:
             if name in used or name.lower() in used:
                 yield from self.packs.under(relative(folder / fixture.path))
 
-    def _dependencies(self, task: Task) -> Iterator[str]:
+    def _changed_files(self, task: Task) -> Iterator[str]:
+        installed = dependencies(self._project, task)
+        used = chain(self.packs.files(task), self._data(task), installed, self._watched(task))
+        return filter(self._differs, used)
+
+    def _watched(self, task: Task) -> Iterator[str]:
         relative, folder = self._project.relative, task.settings_file.folder
-        yield from map(relative, requirements.local_files(task.requirements, task.request.workdir))
-        yield from (relative(folder / jar) for jar in task.settings.spark.jars)
         for pattern in task.settings.watch:
             glob = relative(os.path.join(folder, pattern))
             globs = (glob, f"{glob}/*", glob.replace("**/", ""))

@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 import os
 import re
+import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 _UNCHANGED = {"str", "fspath", "resolve", "absolute", "abspath", "realpath", "normpath", "as_posix"}
 _LISTS = {"iterdir", "glob", "rglob", "listdir", "scandir", "walk"}
@@ -35,31 +37,64 @@ class Source:
     opens_neighbours: bool = False
 
 
-def resolve(
+class Tree(Protocol):
+    """Where modules are looked for: a repository's list of files, or a worker's disk."""
+
+    @property
+    def source(self) -> Callable[[str], Source]: ...
+
+    def module_at(self, stem: str) -> list[str]:
+        """The files that an absolute path without its ending would import."""
+
+    def files_in(self, folder: str) -> Iterable[str]: ...
+
+    def guess(self, module: list[str], found: Collection[str]) -> list[str]:
+        """Folders that may hold a module, for when sys.path is edited past following."""
+
+
+def follow(
+    start: Iterable[str],
+    roots: Sequence[str],
+    tree: Tree,
+    opened: Callable[[str], Iterable[str]] = lambda _: (),
+) -> set[str]:
+    """These files, all that they import through `roots`, and what `opened` says each one opens."""
+    found = set(start)
+    while True:
+        sources = {file: tree.source(file) for file in found if file.endswith(".py")}
+        added = [root for source in sources.values() for root in source.roots]
+        anywhere = any(source.unknown_root for source in sources.values())
+        more: set[str] = set()
+        for file, source in sources.items():
+            more.update(opened(file), _imported(source, roots, added, tree, found, anywhere))
+        if more <= found:
+            return found
+        found |= more
+
+
+def _imported(
     source: Source,
     roots: Sequence[str],
-    added: Sequence[str],
-    module_at: Callable[[str], list[str]],
-    files_in: Callable[[str], Iterable[str]],
-    guess: Callable[[list[str]], list[str]],
+    added: list[str],
+    tree: Tree,
+    found: set[str],
+    anywhere: bool,
 ) -> Iterator[str]:
-    """The files that a source's imports lead to, given its import path and sys.path edits.
-
-    `module_at` gives the files of a path without its ending. `guess` gives more folders to look in
-    for a module's name, for when sys.path is edited past following.
-    """
     for module in source.modules:
         parts = module.split(".")
         # The first folder that has the module hides the rest; sys.path edits may come before it.
-        homes = [root for root in roots if module_at(os.path.join(root, parts[0]))][:1] or roots
-        for home in (*homes, *added, *guess(parts)):
+        homes = [root for root in roots if tree.module_at(os.path.join(root, parts[0]))][
+            :1
+        ] or roots
+        unknown = anywhere and parts[0] not in sys.stdlib_module_names
+        for home in (*homes, *added, *(tree.guess(parts, found) if unknown else ())):
             for length in range(1, len(parts) + 1):
-                yield from module_at(os.path.join(home, *parts[:length]))
+                yield from tree.module_at(os.path.join(home, *parts[:length]))
     for sibling in source.siblings:
-        yield from module_at(os.path.normpath(sibling))
+        yield from tree.module_at(os.path.normpath(sibling))
     for package in filter(None, (prefix.split(".")[:-1] for prefix in source.prefixes)):
         for root in (*roots, *added):
-            yield from (n for n in files_in(os.path.join(root, *package)) if n.endswith(".py"))
+            yield from (n for n in tree.files_in(os.path.join(root, *package)) if n.endswith(".py"))
 
 
 def read(file: str, workdir: str) -> Source:
@@ -67,7 +102,7 @@ def read(file: str, workdir: str) -> Source:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse(Path(file).read_bytes())
-    except (OSError, SyntaxError, ValueError, RecursionError):
+    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         return Source()
     return _Reader(file, workdir, tree).source
 
@@ -92,7 +127,7 @@ class _Reader:
         elif isinstance(node, ast.ImportFrom):
             names = [node.module or "", *(f"{node.module or ''}.{a.name}" for a in node.names)]
             if node.level:
-                package = str(Path(self._file).parents[node.level - 1])
+                package = _up(self._file, node.level)
                 source.siblings.update(os.path.join(package, *n.split(".")) for n in names)
             else:
                 source.modules.update(names)

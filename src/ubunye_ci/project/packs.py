@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.git import Git
+from ubunye_ci.installer import requirements
 from ubunye_ci.project import imports
 from ubunye_ci.project.datasets import Dataset
-from ubunye_ci.project.discovery import RESULT_MARK, TRANSFORM
+from ubunye_ci.project.discovery import CONFIG, RESULT_MARK, TRANSFORM
 from ubunye_ci.project.loading import Project
+from ubunye_ci.project.settings import NAME as SETTINGS
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.project.templates import UNKNOWN
 
@@ -29,6 +30,23 @@ _PROSE = re.compile(
 )
 _LITTER = re.compile(r"(^|/)(\.|__pycache__/)|(\.pyc|\.log|\.bak|\.orig|\.swp|~)$")
 _TESTS = re.compile(r"(^|/)(tests?/|test_[^/]*\.py$|[^/]*_test\.py$|conftest\.py$)")
+_ANY_MODULE = re.compile(r"import_module|__import__|pkgutil|spec_from_file_location")
+_ANY_FILE = re.compile(r"iterdir|listdir|scandir|os\.walk")
+
+
+def entry_points(task: Task) -> list[Path]:
+    """The files that are run for a task. Its code is these, and all that they import or open.
+
+    Selection, releases, archives and the drift check on a worker all start here.
+    """
+    return [task.folder.resolve() / TRANSFORM]
+
+
+def dependencies(project: Project, task: Task) -> list[str]:
+    """The files that say what is installed for a task: requirements, local packages, jars."""
+    listed = requirements.local_files(task.requirements, task.request.workdir)
+    jars = [task.settings_file.folder / jar for jar in task.settings.spark.jars]
+    return list(map(project.relative, (*listed, *jars)))
 
 
 class Packs:
@@ -44,30 +62,26 @@ class Packs:
         self.gone = set(also) - present
         self._known = present | self.gone
         self._sorted = sorted(self._known)
-        self._sources: dict[str, imports.Source] = {}
-        self._packs: dict[str, list[str]] = {}
+        self.source = cache(self._read)
+        self._packs: dict[object, list[str]] = {}
 
     def files(self, task: Task) -> list[str]:
         """Everything that the task needs on a worker, but for data its config reads elsewhere."""
-        if task.id not in self._packs:
+        roots = _roots(task, task.environment)
+        scripts = [self._relative(path) for path in entry_points(task)]
+        if (key := (task.id, *roots, *scripts)) not in self._packs:
             folder = self._relative(task.folder.resolve())
             own = [name for name in self.under(folder) if self._belongs(name, folder)]
-            start = [f"{folder}/{TRANSFORM}", *(name for name in own if name.endswith(".py"))]
-            named = [
-                self._relative(place.path)
-                for place in chain(*task.reads.values())
-                if place.kind == "local"
-            ]
-            data = [
-                name for path in named if path.startswith(f"{folder}/") for name in self.under(path)
-            ]
-            used = {*own, *data, *self._follow(task, start)}
-            self._packs[task.id] = sorted(name for name in used if not self._is_output(name))
-        return self._packs[task.id]
+            start = [name for name in (*scripts, *own) if name in self._known]
+            used = imports.follow(start, roots, self, lambda name: self._opened(name, task))
+            for path in map(self._relative, _local_inputs(task)):
+                used.update(self.under(path) if path.startswith(f"{folder}/") else ())
+            self._packs[key] = sorted(name for name in used if not self._is_output(name))
+        return self._packs[key]
 
     def mentions(self, task: Task) -> set[str]:
         """The short texts in a task's code, such as the names of the variables that it reads."""
-        code = (self._source(name) for name in self.files(task) if name.endswith(".py"))
+        code = (self.source(name) for name in self.files(task) if name.endswith(".py"))
         return {text for source in code for text in source.mentions}
 
     def under(self, path: str) -> list[str]:
@@ -95,48 +109,18 @@ class Packs:
         )
         return not passed_over and not _PROSE.fullmatch(inner.rpartition("/")[2])
 
-    def _follow(self, task: Task, start: list[str]) -> set[str]:
-        roots = list(map(str, task.import_paths))
-        roots += filter(None, task.environment.get("PYTHONPATH", "").split(os.pathsep))
-        found = {name for name in start if name in self._known}
-        while True:
-            sources = {name: self._source(name) for name in found if name.endswith(".py")}
-            added = [root for source in sources.values() for root in source.roots]
-            anywhere = any(source.unknown_root for source in sources.values())
-            more = {
-                used
-                for name, source in sources.items()
-                for used in chain(
-                    self._imported(source, roots, added, anywhere),
-                    self._opened(name, source, task),
-                )
-            }
-            if more <= found:
-                return found
-            found |= more
+    def files_in(self, folder: str) -> list[str]:
+        return self.under(self._relative(folder))
 
-    def _imported(
-        self, source: imports.Source, roots: list[str], added: list[str], anywhere: bool
-    ) -> Iterator[str]:
-        def guess(parts: list[str]) -> list[str]:
-            unknown = anywhere and parts[0] not in sys.stdlib_module_names
-            return (
-                [os.path.join(self._root, f) for f in self._folders_holding.get(parts[0], [])]
-                if unknown
-                else []
-            )
+    def guess(self, module: list[str], found: Collection[str]) -> list[str]:
+        return [os.path.join(self._root, f) for f in self._folders_holding.get(module[0], [])]
 
-        def files_in(folder: str) -> list[str]:
-            return self.under(self._relative(folder))
-
-        return imports.resolve(source, roots, added, self._module, files_in, guess)
-
-    def _module(self, path: str) -> list[str]:
-        stem = self._relative(path)
+    def module_at(self, stem: str) -> list[str]:
+        stem = self._relative(stem)
         return [name for name in (f"{stem}.py", f"{stem}/__init__.py") if name in self._known]
 
-    def _opened(self, name: str, source: imports.Source, task: Task) -> Iterator[str]:
-        folder = os.path.dirname(name)
+    def _opened(self, name: str, task: Task) -> Iterator[str]:
+        source, folder = self.source(name), os.path.dirname(name)
         for mention in source.mentions:
             if "." in mention:
                 for start in (os.path.join(self._root, folder), task.request.workdir):
@@ -178,11 +162,8 @@ class Packs:
                     holders.setdefault(part, {})[folder] = None
         return {module: list(folders) for module, folders in holders.items()}
 
-    def _source(self, name: str) -> imports.Source:
-        if name not in self._sources:
-            workdir = str(self._project.request.workdir)
-            self._sources[name] = imports.read(os.path.join(self._root, name), workdir)
-        return self._sources[name]
+    def _read(self, name: str) -> imports.Source:
+        return imports.read(os.path.join(self._root, name), str(self._project.request.workdir))
 
     def _is_output(self, name: str) -> bool:
         return not name.endswith(".py") and any(
@@ -197,6 +178,101 @@ class Packs:
         if whole.startswith(self._root + os.sep):
             return whole[len(self._root) + 1 :].replace(os.sep, "/")
         return self._project.relative(whole)
+
+
+class DeployedCode:
+    """A task's code on a worker, by absolute path.
+
+    The folder there may have no git and hold a lake, so only what imports name is looked at.
+    """
+
+    def __init__(self, workdir: Path, root: Path) -> None:
+        self._root, self._listing = root, cache(_listing)
+        self.source = cache(lambda file: imports.read(file, str(workdir)))
+        self._packages: dict[Path, Packs] = {}
+
+    def files(self, task: Task, also: Iterable[str] = ()) -> set[str]:
+        """The task's own code, its settings, and the modules that they and `also` lead to."""
+        folder, settings = task.folder.resolve(), task.settings_file
+        if folder.parent not in self._packages:
+            self._packages[folder.parent] = Packs(Project(folder.parent, task.request, {}))
+        own = [
+            str(folder.parent / name)
+            for name in self._packages[folder.parent].files(task)
+            if name.endswith((".py", ".sql")) and name.startswith(f"{folder.name}/")
+        ]
+        own += [str(settings.folder.resolve() / SETTINGS)] if settings.document else []
+        # The process's own PYTHONPATH leads to installed packages, which no pack holds.
+        roots = _roots(task, task.settings.environment)
+        return imports.follow(
+            [*map(os.path.normpath, entry_points(task)), *own, *also], roots, self
+        )
+
+    def module_at(self, stem: str) -> list[str]:
+        # By listing, since Python minds letter case where the disk does not.
+        folder, name = os.path.split(stem)
+        beside = self._listing(folder)
+        found = [f"{stem}.py"] if f"{name}.py" in beside else []
+        if name in beside and os.path.isfile(package := os.path.join(stem, "__init__.py")):
+            found.append(package)
+        return self._within_root(found)
+
+    def files_in(self, folder: str) -> list[str]:
+        return self._within_root(os.path.join(folder, name) for name in self._listing(folder))
+
+    def guess(self, module: list[str], found: Collection[str]) -> list[str]:
+        ending = f"{os.sep}{os.sep.join(module)}.py"
+        return [path.removesuffix(ending) for path in found if path.endswith(ending)]
+
+    def _within_root(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if Path(path).parent.resolve().is_relative_to(self._root)]
+
+
+def without_strays(task: Task, pack: list[Path]) -> list[Path]:
+    """For a copy of the code. A file in the task's folder stays if
+    the config, or code that stays, could be naming it.
+    """
+    own = [p for p in pack if p.is_relative_to(task.folder) and p != task.folder / CONFIG]
+    inputs = _local_inputs(task)
+    kept = {path for path in pack if not path.is_relative_to(task.folder)}
+    kept |= {path for path in own if any(map(path.resolve().is_relative_to, inputs))}
+    # The config's globs are for its inputs, which are kept already.
+    text, new = repr(task.config).replace("*", "_"), {task.folder / TRANSFORM}
+    while new:
+        kept |= new
+        text += "".join(path.read_text("utf-8", "replace") for path in new if path.suffix == ".py")
+        new = {p for p in own if p not in kept and _is_named(p.relative_to(task.folder), text)}
+    return sorted(kept)
+
+
+def _is_named(path: Path, text: str) -> bool:
+    if path.suffix == ".py":
+        module = path.parent.name if path.stem == "__init__" else path.stem
+        return bool(re.search(rf"\b{re.escape(module)}\b", text) or _ANY_MODULE.search(text))
+    # By its name, by its folder, or by a pattern such as "*.sql" or f"{name}.sql".
+    ways = [re.escape(path.name), *(rf"""["'/]{re.escape(f)}/?["'{{*]""" for f in path.parts[:-1])]
+    if path.suffix:
+        ways.append(rf"""[*}}"']{re.escape(path.suffix)}["']""")
+    return bool(re.search("|".join(ways), text) or _ANY_FILE.search(text))
+
+
+def _roots(task: Task, environment: Mapping[str, str]) -> list[str]:
+    named = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
+    return [
+        *map(str, task.import_paths),
+        *(os.path.normpath(task.request.workdir / n) for n in named),
+    ]
+
+
+def _local_inputs(task: Task) -> list[Path]:
+    return [dataset.path for dataset in chain(*task.reads.values()) if dataset.kind == "local"]
+
+
+def _listing(folder: str) -> frozenset[str]:
+    try:
+        return frozenset(os.listdir(folder))
+    except (OSError, ValueError):
+        return frozenset()
 
 
 def _source_files(project: Project, outside_links: list[str]) -> Iterator[str]:

@@ -6,12 +6,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ubunye_ci.core.errors import Failure, did_you_mean
 from ubunye_ci.core.findings import Finding, Severity
-from ubunye_ci.core.secrets import Redactor
+from ubunye_ci.core.secrets import Redactor, in_plain_text
 from ubunye_ci.engine import configs
 from ubunye_ci.installer import requirements
 from ubunye_ci.project import datasets, templates, yaml_file
@@ -175,6 +176,8 @@ class Task:
             [self.variables, self.settings.environment, self.settings.spark.conf]
         )
         redactor.register_config(self.config, self.environment)
+        if self.document:  # with ORCHESTRATION, and the fallbacks that this call does not use
+            redactor.add(chain(*in_plain_text(self.document.data).values()))
 
     def render(self, raw: Any, environment: Mapping[str, str] | None = None) -> templates.Rendered:
         variables = {**self.variables, "task_dir": self.folder.resolve().as_posix()}

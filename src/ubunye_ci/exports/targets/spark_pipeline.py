@@ -13,9 +13,9 @@ from ubunye_ci.exports import assets, marks, orchestration, source
 from ubunye_ci.exports.source import as_text
 from ubunye_ci.exports.spec import Files, JobSpec, Refused, Step
 from ubunye_ci.exports.targets import Target
-from ubunye_ci.exports.targets.spark_code import without_strays
 from ubunye_ci.project import imports, spark_settings, writes
 from ubunye_ci.project.discovery import CONFIG
+from ubunye_ci.project.packs import without_strays
 
 SPEC, CODE = "spark-pipeline.yml", "task"
 _TASK_DIR = "{{ task_dir }}"
