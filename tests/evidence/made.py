@@ -9,13 +9,13 @@ from unittest import mock
 from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.evidence import release
 from ubunye_ci.evidence.observer import Observer
-from ubunye_ci.evidence.verify import Join
+from ubunye_ci.evidence.verify import Verifier
 from ubunye_ci.identity import collect_identity
 from ubunye_ci.project import loading
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.tasks import Request
-from ubunye_ci.records import stores
-from ubunye_ci.records.folder_search import FolderSearch
+from ubunye_ci.records.file_stores import FolderStore
+from ubunye_ci.records.record import files_of
 
 TASK = "shop/model/priced"
 START = datetime(2026, 7, 13, tzinfo=timezone.utc)
@@ -80,14 +80,14 @@ def record(root, release_file, env, task=TASK, minute=0, dt=None, data="a", **fi
 def keep(store, kept, finished=True):
     folder = Path(store, kept["task_path"])
     folder.mkdir(parents=True, exist_ok=True)
-    for name, text in stores.files_of(kept, finished=finished).items():
+    for name, text in files_of(kept, finished=finished).items():
         (folder / name).write_text(text)
     return folder / f"{kept['run_id']}.json"
 
 
 def judged(store, release_file, policy="release", redactor=None, **more):
-    join = Join(release.read(release_file), policy, **more)
-    for stored in FolderSearch(str(store), None)(()):
+    join = Verifier(release.read(release_file), policy, **more)
+    for stored in FolderStore(str(store)).read():
         join.add(stored)
     return join.evidence(redactor or Redactor())
 

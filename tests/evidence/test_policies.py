@@ -13,8 +13,8 @@ from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.evidence import openlineage, otlp, prometheus, release
 from ubunye_ci.evidence.model import Evidence
-from ubunye_ci.evidence.verify import Join
-from ubunye_ci.records import stores
+from ubunye_ci.evidence.verify import Verifier
+from ubunye_ci.records.record import files_of, parse
 
 
 @pytest.fixture
@@ -221,7 +221,7 @@ def leaves(node, path=()):
 
 def test_no_value_anywhere_in_a_record_crashes_or_passes_once_its_digest_is_stale(site):
     whole, released = site.record(), release.read(site.release)
-    _, digest = stores.files_of(whole, finished=True).values()
+    _, digest = files_of(whole, finished=True).values()
     odd = [None, "", "\ud800\0", -1, 10**30, float("nan"), [], {}, [{}], "0001-01-01T00:00+05:00"]
 
     @given(st.sampled_from(list(leaves(whole))[1:]), st.sampled_from(odd))
@@ -230,8 +230,8 @@ def test_no_value_anywhere_in_a_record_crashes_or_passes_once_its_digest_is_stal
         for key in path[:-1]:
             node = node[key]
         node[path[-1]] = value
-        join = Join(released, "advisory")
-        join.add(stores.parse("a.json", json.dumps(record, indent=2).encode(), digest.encode()))
+        join = Verifier(released, "advisory")
+        join.add(parse("a.json", json.dumps(record, indent=2).encode(), digest.encode()))
         evidence = join.evidence(Redactor())
         assert (evidence.status == "passed") == (record == whole)
         assert Evidence.model_validate_json(evidence.model_dump_json()) == evidence

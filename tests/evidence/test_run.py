@@ -114,7 +114,7 @@ def test_both_commands_read_a_bucket_with_its_deploy_targets_settings(repo):
         assert [entry["rows"] for entry in json.loads(traced.stdout)] == [3]
         bucket.fault = lambda method, path: 403
         refused = repo.ci("evidence", bucket.url, *given, "--policy", "advisory", env=env)
-    assert (refused.code, "cannot be read" in refused.text) == (1, True)
+    assert (refused.code, "cannot be used" in refused.text) == (1, True)
 
 
 def test_a_worker_that_unpacks_the_archive_has_the_released_pack(repo, tmp_path):

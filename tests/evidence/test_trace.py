@@ -4,7 +4,6 @@ import copy
 import json
 import uuid
 from datetime import timedelta
-from functools import partial
 
 import pytest
 from evidence import made
@@ -14,8 +13,9 @@ from support.repos import target
 
 from ubunye_ci.evidence.history import History
 from ubunye_ci.evidence.tracing import Trace
-from ubunye_ci.records import stores
-from ubunye_ci.records.folder_search import FolderSearch
+from ubunye_ci.records.file_stores import FolderStore
+from ubunye_ci.records.record import parse
+from ubunye_ci.records.store import spellings
 
 RAW, MART = "shop/raw/clean", "shop/mart/totals"
 
@@ -44,9 +44,14 @@ def chain(repo):
     return repo.commit()
 
 
+def holding(kept):
+    """Searches as a table does."""
+    return lambda texts: [s for s in kept if any(t.encode() in s.content for t in spellings(texts))]
+
+
 def traced(repo, store, subject):
     """As a folder is searched, once it is seen to agree with the search of other stores."""
-    searches = FolderSearch(str(store), None), partial(stores.read, str(store))
+    searches = FolderStore(str(store)).search(), holding(list(FolderStore(str(store)).read()))
     one, other = (Trace(History(search), subject, repo.root) for search in searches)
     assert [write.run.facts for write in one.writes] == [write.run.facts for write in other.writes]
     return one
@@ -186,9 +191,9 @@ def test_tracing_agrees_with_following_the_rows_through_a_simulated_lake(repo):
                 "outputs": [{"name": "result"}],
                 "environment": {**noted[task], "batch": {"outputs": {"result": state}}},
             }
-            kept.append(stores.parse(record["run_id"], json.dumps(record).encode(), None))
+            kept.append(parse(record["run_id"], json.dumps(record).encode(), None))
         bad = data.draw(st.integers(0, len(plan) - 1))
-        history = History(lambda texts: [s for s in kept if stores.matcher(texts)(s.content)])
+        history = History(holding(kept))
         trace = Trace(history, kept[bad].name, repo.root)
         assert minutes(trace.downstream()) == [n for n, saw in enumerate(read) if bad in saw]
         upstream = minutes(write.run for write in trace.upstream())

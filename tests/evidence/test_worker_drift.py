@@ -10,8 +10,8 @@ from evidence import made
 from records import s3
 
 from ubunye_ci.evidence import release
-from ubunye_ci.records import stores
-from ubunye_ci.records.storage import Bucket
+from ubunye_ci.records.file_stores import BucketStore, FolderStore
+from ubunye_ci.records.record import MAX_RECORD_BYTES
 
 JOB = {"UBUNYE_RUN_KEY": "k", "UBUNYE_ATTEMPT": "1"}
 OTHER = "shop/raw/other"
@@ -92,11 +92,11 @@ def test_a_deleted_or_huge_record_blocks_in_a_folder_and_under_a_url(repo, share
     (store / "code.zip.sha256").touch()
     assert made.rules(made.judged(store, shared, "advisory"))["record-damaged"] == "error"
     with (store / f"{uuid.uuid4()}.json").open("wb") as file:
-        file.truncate(2 * stores.MAX_RECORD_BYTES)
-    under_url = stores.read_bucket(Bucket(f"file://{store}"), "", stores.matcher(()))
-    for found in (list(stores.read(str(store))), list(under_url)):
+        file.truncate(2 * MAX_RECORD_BYTES)
+    under_url = BucketStore(f"file://{store}").read()
+    for found in (list(FolderStore(str(store)).read()), list(under_url)):
         assert sorted(stored.problem[:10] for stored in found) == ["it is over", "it was del"]
-        assert max(len(stored.content) for stored in found) <= stores.MAX_RECORD_BYTES + 1
+        assert max(len(stored.content) for stored in found) <= MAX_RECORD_BYTES + 1
 
 
 def test_a_bucket_that_does_not_exist_is_not_an_empty_store(repo, shared):

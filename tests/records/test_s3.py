@@ -1,10 +1,10 @@
+import json
 import signal
 import time
 
 import pytest
 from nights.week import LOAD, Week
-
-from ubunye_ci.records import stores
+from records.reading import stored_in
 
 pytestmark = pytest.mark.xdist_group("moto")
 
@@ -20,10 +20,10 @@ def test_runners_at_once_append_once_and_lose_no_record(week, bucket, monkeypatc
     assert week.count() == 3
     for name, value in bucket.env.items():
         monkeypatch.setenv(name, value)
-    found = {stored.record["run_id"]: stored for stored in stores.read(bucket.url, [LOAD])}
+    found = {stored.record.run_id: stored for stored in stored_in(bucket.url, [LOAD])}
     for done in results:
         stored = found[done.record(LOAD)["run_id"]]
-        assert stored.record == done.record(LOAD) and stored.digest
+        assert json.loads(stored.content) == done.record(LOAD) and stored.digest
 
 
 def test_a_deploy_target_can_give_the_stores_endpoint(repo, bucket):
@@ -31,7 +31,7 @@ def test_a_deploy_target_can_give_the_stores_endpoint(repo, bucket):
     endpoint = {"AWS_ENDPOINT_URL_S3": bucket.env["AWS_ENDPOINT_URL"]}
     repo.settings(deploy_targets={"prod": {"run_records": bucket.url, "environment": endpoint}})
     elsewhere = {**bucket.env, "AWS_ENDPOINT_URL": bucket.env["AWS_ENDPOINT_URL"] + "/elsewhere"}
-    done = repo.ci("run", "--deploy-target", "prod", "--in-process", env=elsewhere)
+    done = repo.ci("run", "--deploy-target", "prod", env=elsewhere)
     assert done.rules == []
     assert f"{LOAD}/{done.record(LOAD)['run_id']}.sha256" in bucket.keys()  # noqa: SIM118
 
@@ -62,7 +62,7 @@ def test_a_store_that_fails_after_the_write_leaves_it_unknown(week, bucket):
     assert first.statuses[LOAD] == "passed"
     assert sorted(first.rules) == ["batch-not-noted", "store-fallback"]
     bucket.fault = lambda *_: None
-    second = week.run("--dt", "2026-07-01", "--in-process")
+    second = week.run("--dt", "2026-07-01")
     assert (second.code, week.count()) == (1, 3)
     assert week.settle(second, "--written").code == 0
 
@@ -83,5 +83,5 @@ def test_a_stalled_store_holds_up_no_task_and_no_cancel(repo, bucket):
     process.send_signal(signal.SIGTERM)
     done = repo.finish(process)
     assert done.code == 1 and "store-fallback" in done.rules
-    kept = stores.read(str(repo.root.parent / "second"))
-    assert sorted(stored.record["status"] for stored in kept) == ["interrupted", "success"]
+    kept = stored_in(repo.root.parent / "second")
+    assert sorted(stored.record.status for stored in kept) == ["interrupted", "success"]

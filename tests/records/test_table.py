@@ -5,10 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from records.reading import stored_in
 from support.repos import target
 from support.tools import ROOT, program
-
-from ubunye_ci.records import stores
 
 LOAD = "shop/load/orders"
 # One session, as on Databricks: the API, its ledger, the documented query, reading and settling.
@@ -16,7 +15,7 @@ NOTEBOOK = """
 import json, pathlib, shlex
 from pyspark.sql import SparkSession
 from ubunye_ci import api, cli
-from ubunye_ci.records import table_store
+from ubunye_ci.records import stores
 
 spark = (
     SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false")
@@ -29,7 +28,8 @@ except Exception as error:
     refusal = type(error).__name__
 query = "SELECT status, get_json_object(record, '$.environment.identity.git_commit') FROM default.runs"
 rows = sorted(map(list, spark.sql(query).collect()))
-read = [[s.record["status"], s.content.decode(), s.digest] for s in table_store.read("default.runs", ["success"])]
+store = stores.open_store("default.runs", lambda request: request.run(spark))
+read = [[s.record.status, s.content.decode(), s.digest] for s in store.search()(["success"])]
 event = spark.table("default.runs_batches").where("event like '%finished%'").first()
 reference = f"{event.folder.split('/')[1]}.{json.loads(event.event)['run_id']}"
 settled = cli.invoke(["settle", reference, "--run-records", "default.runs", "--written", "result"])
@@ -56,7 +56,7 @@ def test_a_table_keeps_records_and_guards_the_batch(repo):
     refusal, rows, read, settled = json.loads((repo.root / "seen.json").read_text())
     assert (refusal, settled) == ("BatchFinished", 0)
     assert rows == [["skipped", commit], ["success", commit]]
-    (kept,) = stores.read(str(done.out / "records"))
+    (kept,) = stored_in(done.out / "records")
     assert ["success", kept.content.decode(), kept.digest] in read
     assert len(repo.rows("../lake")) == 3
 
@@ -67,5 +67,5 @@ def test_a_run_with_no_spark_says_that_it_cannot_reach_a_table(repo):
     done = repo.ci("run", "--run-records", "ops.runs", "--run-records-fallback", "../second")
     assert done.statuses == {"shop/load/copy": "passed", LOAD: "failed"}
     assert "Spark" in done.finding("store-unusable")["message"]
-    assert len(list(stores.read(str(repo.root.parent / "second")))) == 2
+    assert len(stored_in(repo.root.parent / "second")) == 2
     assert not (repo.root / "ops.runs").exists()

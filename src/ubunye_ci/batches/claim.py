@@ -20,8 +20,8 @@ from ubunye_ci.batches import state
 from ubunye_ci.batches.ledger import NOT_WRITTEN, UNKNOWN, WRITTEN, Entry, Ledger
 from ubunye_ci.engine.appends import Appends
 from ubunye_ci.records import stores
-from ubunye_ci.records.storage import Bucket, Folder, Storage, StoreError
-from ubunye_ci.records.table import Table
+from ubunye_ci.records.file_stores import FolderStore
+from ubunye_ci.records.store import LedgerStorage, StoreError
 
 _CLAIMS = 8
 # How many of a family's latest batches are searched for rows that still stand.
@@ -101,23 +101,20 @@ class _Guard:
                 raise
         self._afterwards(inputs=self._engine.input_hashes(again=False))
 
-    def _open(self) -> Storage:
+    def _open(self) -> LedgerStorage:
         terms = self._terms
         if terms.relay:
             from ubunye_ci.records.relay import Borrowed
 
             return Borrowed(terms.relay)
-        if stores.is_url(terms.store):
-            return Bucket(terms.store)
-        if not os.path.isabs(terms.store):
-            if (table := Table(self._engine.spark, terms.store)).lasts:
-                return table
+        store = stores.open_store(terms.store, lambda request: request.run(self._engine.spark))
+        if not store.lasts():
             terms.store = self._told["store"] = terms.local
-            terms.lasting = False
+            store, terms.lasting = FolderStore(terms.local), False
         if terms.store == terms.local and _is_read_only(terms.store):
             self._warn("no-lasting-store", "The checkout is read-only, so this batch is not noted.")
             return _Nowhere()
-        return Folder(terms.store)
+        return store
 
     def _decide(self) -> None:
         """Raise if the task must not run; else set the outputs to append."""

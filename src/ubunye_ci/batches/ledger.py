@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from typing import Any
 
-from ubunye_ci.records.storage import Storage, StoreError
+from ubunye_ci.records.store import LedgerStorage, StoreError
 
 WRITTEN, NOT_WRITTEN, UNKNOWN = "written", "not written", "unknown"
 
@@ -46,7 +46,7 @@ class Entry:
 
 
 class Ledger:
-    def __init__(self, shelf: Storage, key: str) -> None:
+    def __init__(self, shelf: LedgerStorage, key: str) -> None:
         self._shelf, self._folder, self._order = shelf, f".batches/{key}", 0
 
     def read(self) -> list[Entry]:

@@ -13,22 +13,25 @@ from ubunye_ci.batches.ledger import UNKNOWN
 from ubunye_ci.core.findings import Finding
 from ubunye_ci.engine.job import Job, Outcome
 from ubunye_ci.identity import attempt_key
-from ubunye_ci.records.writer import DEFAULT, Store
+from ubunye_ci.records.file_stores import BucketStore, FolderStore
+from ubunye_ci.records.stores import DEFAULT
+from ubunye_ci.records.writer import Outbox
 
 
 class AppendPolicy:
-    def __init__(self, batch: Batch, key: str, store: Store) -> None:
+    def __init__(self, batch: Batch, key: str, outbox: Outbox) -> None:
+        self._outbox, store = outbox, outbox.store
         self._batch, self._key, self._store, self._task = batch, key, store, batch.task
-        in_folder = not (store.is_url or store.is_table)
-        self._lasting = store.named and not (
+        in_folder = isinstance(store, FolderStore)
+        self._lasting = outbox.named and not (
             in_folder and Path(os.path.realpath(store.where)).is_relative_to(batch.workspace)
         )
 
     def refusal(self) -> Finding | None:
         """Set if the store is known to be of no use before any worker starts."""
-        if self._store.shelf or self._store.is_table:
+        if not self._store.fault:
             return None
-        return self._finding("store-unusable", claim.unusable(self._store.where, self._store.cause))
+        return self._finding("store-unusable", claim.unusable(self._store.where, self._store.fault))
 
     def arm(self, job: Job, about: dict[str, Any], attempt: int | None, *, in_worker: bool) -> None:
         batch, store = self._batch, self._store
@@ -44,7 +47,7 @@ class AppendPolicy:
             store=store.where,
             deploy_target=self._task.deploy_target,
             local=str(self._task.pipelines / DEFAULT),
-            relay=store.relay if store.is_url and in_worker else None,
+            relay=self._outbox.relay if isinstance(store, BucketStore) and in_worker else None,
             lasting=self._lasting,
             attempt=attempt or (0 if batch.run_key else None),
             about=about,

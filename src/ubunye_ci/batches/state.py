@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ubunye_ci.batches.ledger import UNKNOWN, WRITTEN, Entry, Ledger
-from ubunye_ci.records.storage import Storage
+from ubunye_ci.records.store import LedgerStorage
 
 
 @dataclass
@@ -22,7 +22,7 @@ class OutputState:
 
 
 def of_output(
-    entries: Sequence[Entry], destination: str, folder: str | None, shelf: Storage
+    entries: Sequence[Entry], destination: str, folder: str | None, shelf: LedgerStorage
 ) -> OutputState:
     found = OutputState()
     for position, entry in enumerate(entries):
@@ -44,7 +44,7 @@ def of_output(
 
 
 def in_other_batch(
-    batches: Sequence[str], destination: str, folder: str | None, shelf: Storage
+    batches: Sequence[str], destination: str, folder: str | None, shelf: LedgerStorage
 ) -> Entry | None:
     """A run whose rows the destination may hold, from the first of these batches that has one."""
     for batch in batches:

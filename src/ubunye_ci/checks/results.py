@@ -17,7 +17,7 @@ from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.engine import records
 from ubunye_ci.project import tasks
 from ubunye_ci.project.packs import FIXTURES
-from ubunye_ci.records import stores
+from ubunye_ci.records.record import files_of
 from ubunye_ci.report.model import TaskResult
 from ubunye_ci.workers import findings, logs
 
@@ -112,7 +112,7 @@ def keep(
             record[side] = [
                 {**step, "location": f"sandbox:{step['name']}"} for step in record[side]
             ]
-        files = stores.files_of(redactor.data(record, records.UNMASKED), finished=True)
+        files = files_of(redactor.data(record, records.UNMASKED), finished=True)
         for name, text in files.items():
             write_whole(out / portable(f"records/{result.id}/{name}"), text)
         result.record = portable(f"records/{result.id}/{next(iter(files))}")

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import functools
-import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from ubunye_ci.core.files import digest
 from ubunye_ci.project import dataset_names
 from ubunye_ci.project.dataset_names import DatasetName
 from ubunye_ci.project.datasets import Dataset, Index
-from ubunye_ci.records.record import Damaged, RunRecord, parse
-from ubunye_ci.records.stores import Stored
+from ubunye_ci.records.record import RunRecord, StoredRecord
+from ubunye_ci.records.store import Search
 
-#: Gives the stored records whose bytes hold one of the texts.
-Search = Callable[[Sequence[str]], Iterable[Stored]]
 Places = tuple[Dataset, ...]
 
 
@@ -76,8 +74,8 @@ class Touch:
 
 
 class History:
-    def __init__(self, search: Search) -> None:
-        self._search = search
+    def __init__(self, *searches: Search) -> None:
+        self._searches = searches
         self._asked: set[str] = set()
         self.runs: dict[str, Run] = {}
         self.damaged: set[str] = set()
@@ -89,16 +87,14 @@ class History:
             return
         self._asked.update(new)
         self._indexes.clear()
-        for stored in self._search(new):
-            key = str(stored.record.get("run_id") or stored.name)
-            # A store that failed during a run keeps the first, unfinished copy of its record.
-            known = self.runs.get(key)
-            if known and known.ended > known.started:
-                continue
-            try:
-                self.runs[key] = _run(parse(stored.record), stored)
-            except Damaged:
+        for stored in (stored for search in self._searches for stored in search(new)):
+            if not stored.record:
                 self.damaged.add(stored.name)
+                continue
+            # A store that failed during a run keeps the first, unfinished copy of its record.
+            known = self.runs.get(key := stored.record.run_id or stored.name)
+            if not known or known.ended <= known.started:
+                self.runs[key] = _run(stored.record, stored)
 
     def touching(self, side: str, places: Places) -> list[Touch]:
         """The loaded `reads` or `writes` that overlap one of the places, oldest first."""
@@ -138,11 +134,11 @@ def mentions(place: Dataset) -> tuple[str, ...]:
     return *own, *(name + dataset_names.END for name in (".", *above, last))
 
 
-def _run(record: RunRecord, stored: Stored) -> Run:
+def _run(record: RunRecord, stored: StoredRecord) -> Run:
     environment = record.environment
     who, correlation, seen = environment.identity.get, environment.correlation, environment.observed
     claim, deploy = correlation or seen.deploy, seen.deploy
-    found = f"sha256:{hashlib.sha256(stored.content).hexdigest()}"
+    found = digest(stored.content)
     facts = Facts(
         task=record.task_path,
         status=record.status,

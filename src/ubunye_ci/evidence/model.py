@@ -8,8 +8,7 @@ from pydantic import Field
 
 from ubunye_ci.core.documents import Document
 from ubunye_ci.core.findings import Finding
-from ubunye_ci.records.correlation import Correlation
-from ubunye_ci.records.record import Column
+from ubunye_ci.records.record import Column, Correlation
 
 Policy = Literal["advisory", "release"]
 

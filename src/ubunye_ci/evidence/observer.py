@@ -15,15 +15,14 @@ from ubunye_ci.core.findings import Finding
 from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.evidence import projections
 from ubunye_ci.evidence.release import Pack, Release, build, file_digest, read
-from ubunye_ci.evidence.verify import Join
+from ubunye_ci.evidence.verify import Verifier
 from ubunye_ci.identity import attempt_key
 from ubunye_ci.project import dataset_names
 from ubunye_ci.project.discovery import CONFIG
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import DeployedCode, Packs
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.records import stores
-from ubunye_ci.records.correlation import Correlation, Deploy, Observed
+from ubunye_ci.records.record import Correlation, Deploy, Observed, files_of, parse
 
 _LISTED, _COLLECTOR_SECONDS = 20, 3
 
@@ -97,11 +96,12 @@ class Observer:
         self, records: Sequence[Mapping[str, Any]], out: Path | None, redactor: Redactor
     ) -> list[Finding]:
         """Write and send the evidence of the call's own records. Gives warnings only."""
-        join = Join(self._release, "advisory", limit=len(records))
+        join = Verifier(self._release, "advisory", limit=len(records))
         for record in records:
-            (name, text), (_, digest) = stores.files_of(dict(record), finished=True).items()
+            (name, text), (_, digest) = files_of(record, finished=True).items()
             name = portable(f"records/{record['task_path']}/{name}")
-            join.add(stores.parse(name, text.encode(), digest.encode()))
+            if stored := parse(name, text.encode(), digest.encode()):
+                join.add(stored)
         evidence = join.evidence(redactor)
         found = projections.send(evidence, redactor, _COLLECTOR_SECONDS)
         try:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ubunye_ci import __version__
 from ubunye_ci.evidence.model import Attempt, Data, Evidence
-from ubunye_ci.records.correlation import Correlation
+from ubunye_ci.records.record import Correlation
 
 PRODUCER = f"https://github.com/ubunye/action/tree/v{__version__}"
 FACET_SCHEMA = (

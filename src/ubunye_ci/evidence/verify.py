@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections import Counter
 from datetime import datetime
 
@@ -15,12 +14,10 @@ from ubunye_ci.evidence import lineage_names, rules
 from ubunye_ci.evidence.model import Attempt, Data, Evidence, Policy
 from ubunye_ci.evidence.release import Release
 from ubunye_ci.evidence.rules import Problem
-from ubunye_ci.records.record import Damaged, RunRecord, parse
-from ubunye_ci.records.stores import MAX_RECORD_BYTES, RUN_ID, TOO_LARGE, Stored
+from ubunye_ci.records.record import RunRecord, StoredRecord
 from ubunye_ci.report import text
 
 MAX_ATTEMPTS = 20_000
-_RECORD_NAME = re.compile(rf"{RUN_ID}\.json$")
 _IDS = ("correlation_id", "pack_id", "release_id", "deployment_id")
 # Programs match on these, and a short secret may happen to occur within a digest or a time.
 _UNMASKED = frozenset(
@@ -34,7 +31,7 @@ _UNMASKED = frozenset(
 )
 
 
-class Join:
+class Verifier:
     """Takes records one at a time, so that a store is never held in memory."""
 
     def __init__(
@@ -48,14 +45,10 @@ class Join:
         self._attempts: dict[tuple[str, str | None], tuple[Attempt, list[Problem]]] = {}
         self._damaged: list[tuple[str, Problem]] = []
 
-    def add(self, stored: Stored) -> None:
+    def add(self, stored: StoredRecord) -> None:
         name, taken, found = stored.name, stored.digest, digest(stored.content)
-        try:
-            if (document := _document(stored)) is None:
-                return
-            record = parse(document)
-        except Damaged as why:
-            message = f"A record is damaged: {text.line(str(why)).rstrip('.')}."
+        if not (record := stored.record):
+            message = f"A record is damaged: {text.line(str(stored.problem)).rstrip('.')}."
             self._damaged.append((name, Problem("record-damaged", message)))
             return
         # An altered record's time is as doubtful as the rest of it.
@@ -143,19 +136,6 @@ class Join:
                 )
             )
         return findings
-
-
-def _document(stored: Stored) -> object:
-    """None for other JSON, such as the reports that lie beside a result folder's records."""
-    if len(stored.content) > MAX_RECORD_BYTES:
-        raise Damaged(TOO_LARGE)
-    if not stored.problem:
-        return stored.record
-    try:
-        document = json.loads(stored.content)
-    except (ValueError, RecursionError):
-        raise Damaged(stored.problem) from None
-    return (document or {}) if stored.digest or _RECORD_NAME.search(stored.name) else None
 
 
 def _attempt(

@@ -12,6 +12,7 @@ from ubunye_ci.exports.spec import JobSpec, Step
 from ubunye_ci.exports.targets import Target
 from ubunye_ci.project.graph import Graph
 from ubunye_ci.records import stores
+from ubunye_ci.records.file_stores import BucketStore, FolderStore
 
 NO_STORE = "export-no-record-store"
 
@@ -92,10 +93,12 @@ def _store_fault(step: Step) -> str | None:
     unseen = "where a trace or a retry on another worker cannot see them."
     if not (where := steps.store(step, "--run-records")):
         return f"their records stay on the worker, {unseen}"
-    if stores.is_url(where) or where.lower().startswith(("/", "file:/", "{{", "${")):
+    if stores.kind_of(where) is BucketStore or where.lower().startswith(
+        ("/", "file:/", "{{", "${")
+    ):
         return None
     try:
-        if not stores.is_table(where, step.home):
+        if stores.kind_of(stores.resolve(where, step.home)) is FolderStore:
             return f"a relative folder keeps their records on the worker, {unseen}"
     except UsageError as error:
         return str(error)

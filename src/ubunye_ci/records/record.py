@@ -1,17 +1,24 @@
-"""A stored run record, read for what evidence and tracing need of it."""
+"""A run record: its fields, its files, and reading them back."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from datetime import datetime, timezone
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from ubunye_ci.core.documents import first_fault
+from ubunye_ci.core.documents import Document, first_fault
+from ubunye_ci.core.files import digest, digest_of
 from ubunye_ci.project import dataset_names
 from ubunye_ci.project.dataset_names import DatasetName
-from ubunye_ci.records.correlation import Correlation, Observed
+
+MAX_RECORD_BYTES = 16 * 2**20
+TOO_LARGE = f"it is over {MAX_RECORD_BYTES >> 20} MiB"
+RECORD_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\.json$")
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -23,8 +30,47 @@ def _in_utc(moment: datetime) -> datetime:
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
 
 
-class Damaged(Exception):
-    """The content is not a run record. The message says why."""
+class Correlation(Document):
+    """One attempt of one task. All of it is known before the task starts."""
+
+    format: Literal["ubunye.correlation.v1"] = Field(
+        default="ubunye.correlation.v1", alias="schema"
+    )
+    correlation_id: str = Field(description="The digest of the other fields.")
+    task: str
+    platform: str
+    coordinates: dict[str, str] = Field(description="The attempt's place on its platform.")
+    pack_id: str | None = None
+    release_id: str | None = None
+    deployment_id: str | None = None
+
+    def recomputed(self) -> str:
+        ids = [self.pack_id, self.release_id, self.deployment_id]
+        return digest_of([self.format, self.task, self.platform, self.coordinates, *ids])
+
+
+class Deploy(Document):
+    """The export that made the release file which the job was given."""
+
+    release_id: str
+    deployment_id: str | None = None
+    git_commit: str | None = None
+    run_by: str | None = None
+    run_url: str | None = None
+
+
+class Observed(Document):
+    """What the worker found. None of it is in the correlation id."""
+
+    pack_id: str | None = Field(default=None, description="The digest of the files it found.")
+    differing: list[str] = Field(default=[], description="The first that differ from the pack.")
+    uncommitted: bool = Field(default=False, description="Its code is not as its commit has it.")
+    release_file: str | None = Field(default=None, description="The path given to --release.")
+    kubernetes: bool = False
+    pod_uid: str | None = None
+    deploy: Deploy | None = None
+    release_problem: str | None = Field(default=None, description="Why it had no release.")
+    lineage_parent: str | None = Field(default=None, description="OPENLINEAGE_PARENT_ID.")
 
 
 class _Part(BaseModel):
@@ -36,7 +82,7 @@ class Column(_Part):
     type: str
 
 
-class Step(_Part):
+class StepRecord(_Part):
     name: str
     format: str = ""
     location: str = ""
@@ -46,24 +92,37 @@ class Step(_Part):
     columns: list[Column] = Field(default_factory=list)
 
 
-class Places(_Part):
+class RecordedDatasets(_Part):
     root: str = ""
     inputs: dict[str, list[DatasetName]]
     outputs: dict[str, list[DatasetName]]
 
 
-class Batch(_Part):
+def _by_output(overwrites: object) -> object:
+    """The first records hold one digest for all outputs, which says nothing of any."""
+    return {} if isinstance(overwrites, str) else overwrites
+
+
+class RecordedBatch(_Part):
+    id: str = ""
+    #: When the call began, or the first call if it was itself resumed.
+    call: str = ""
+    #: A digest of the tasks and dates that the call was asked for.
+    plan: str = ""
+    rerun: bool = False
+    #: The destination of each output that replaces its rows.
+    overwrites: Annotated[dict[str, str], BeforeValidator(_by_output)] = Field(default_factory=dict)
     #: By output: `written`, `not written` or `unknown`.
     outputs: dict[str, str] = Field(default_factory=dict)
 
 
-class Environment(_Part):
+class RecordedEnvironment(_Part):
     identity: dict[str, str | None] = Field(default_factory=dict)
     correlation: Correlation | None = None
     observed: Observed = Field(default_factory=Observed)
-    places: Places | None = None
+    places: RecordedDatasets | None = None
     run_url: str | None = None
-    batch: Batch | None = None
+    batch: RecordedBatch | None = None
 
 
 class RunRecord(_Part):
@@ -77,9 +136,9 @@ class RunRecord(_Part):
     profile: str | None = None
     backend: str | None = None
     variables: dict[str, Any] = Field(default_factory=dict)
-    inputs: list[Step] = Field(default_factory=list)
-    outputs: list[Step] = Field(default_factory=list)
-    environment: Environment = Field(default_factory=Environment)
+    inputs: list[StepRecord] = Field(default_factory=list)
+    outputs: list[StepRecord] = Field(default_factory=list)
+    environment: RecordedEnvironment = Field(default_factory=RecordedEnvironment)
 
     @property
     def dt(self) -> str | None:
@@ -96,7 +155,7 @@ class RunRecord(_Part):
             return {"written": True, "not written": False}.get(batch.outputs[output])
         return self.status == "success" or None
 
-    def datasets(self, side: str) -> Iterator[tuple[Step, DatasetName]]:
+    def datasets(self, side: str) -> Iterator[tuple[StepRecord, DatasetName]]:
         """Each path or table of the `inputs` or `outputs`. A query may name several."""
         places = self.environment.places
         for step in getattr(self, side):
@@ -106,8 +165,46 @@ class RunRecord(_Part):
                 yield step, dataset_names.of_location(step.format, step.location)
 
 
-def parse(document: object) -> RunRecord:
+@dataclass
+class StoredRecord:
+    """A record as a store holds it. It has either a `record` or a `problem`."""
+
+    #: Its path within the store.
+    name: str
+    content: bytes = b""
+    #: `sha256:HEX` of the content as it was finished; None if that was never taken.
+    digest: str | None = None
+    record: RunRecord | None = None
+    problem: str | None = None
+
+
+def files_of(record: Mapping[str, Any], *, finished: bool) -> dict[str, str]:
+    """The record's file and, once it is finished, its digest's, in `sha256sum` form."""
+    name = f"{record['run_id']}.json"
+    if not finished:  # seldom read, and indenting takes several times as long
+        return {name: json.dumps(record)}
+    text = json.dumps(record, indent=2)
+    line = f"{digest(text.encode()).removeprefix('sha256:')}  {name}\n"
+    return {name: text, f"{record['run_id']}.sha256": line}
+
+
+def parse(name: str, content: bytes, digest_line: bytes | None) -> StoredRecord | None:
+    """None for other JSON, such as the reports that lie beside a result folder's records."""
+    stored = StoredRecord(name, content)
+    if digest_line is not None:
+        taken = b"".join(digest_line.split()[:1]).decode(errors="replace")
+        stored.digest = f"sha256:{taken.lower().removeprefix('sha256:')}"
+    if len(content) > MAX_RECORD_BYTES:
+        stored.problem = TOO_LARGE
+        return stored
     try:
-        return RunRecord.model_validate(document)
+        document = json.loads(content)
+        has_keys = isinstance(document, dict) and document.keys() >= {"run_id", "task_path"}
+        if not (has_keys or stored.digest or RECORD_NAME.search(name)):
+            return None
+        stored.record = RunRecord.model_validate(document)
     except ValidationError as error:
-        raise Damaged(first_fault(error)) from None
+        stored.problem = first_fault(error)
+    except (ValueError, RecursionError):
+        stored.problem = "it is not valid JSON" if content else "it is empty, or cannot be opened"
+    return stored

@@ -10,7 +10,7 @@ from typing import Any
 from xmlrpc.client import Fault, ServerProxy
 from xmlrpc.server import SimpleXMLRPCRequestHandler, SimpleXMLRPCServer
 
-from ubunye_ci.records.storage import Storage, StoreError
+from ubunye_ci.records.store import LedgerStorage, StoreError
 
 
 class _Server(ThreadingMixIn, SimpleXMLRPCServer):
@@ -20,13 +20,13 @@ class _Server(ThreadingMixIn, SimpleXMLRPCServer):
         """A worker was killed while it waited, which its task reports."""
 
 
-def lend(shelf: Storage) -> str:
-    """Serve the shelf on loopback for as long as this process lives. Gives its secret address."""
+def lend(store: LedgerStorage) -> str:
+    """Serve the ledger on loopback for as long as this process lives. Gives its secret address."""
     path = f"/{secrets.token_hex(16)}"
     handler = type("Handler", (SimpleXMLRPCRequestHandler,), {"rpc_paths": (path,)})
     server = _Server(("127.0.0.1", 0), handler, logRequests=False, allow_none=True)
     for method in ("put", "contents"):
-        server.register_function(getattr(shelf, method), method)
+        server.register_function(getattr(store, method), method)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return f"http://127.0.0.1:{server.socket.getsockname()[1]}{path}"
 

@@ -1,4 +1,4 @@
-"""Records, and the ledger beside them, in a Spark table."""
+"""A record store in a Spark table. The ledger is in a second table, NAME_batches."""
 
 from __future__ import annotations
 
@@ -6,119 +6,167 @@ import json
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
-from ubunye_ci.records.storage import StoreError
+from ubunye_ci.core.files import digest
+from ubunye_ci.records.record import StoredRecord, parse
+from ubunye_ci.records.store import RecordStore, Search, StoreError, spellings
 
-_RECORDS = ("name", "run_id", "task_path", "status", "started_at", "digest", "record")
-_LEDGER = ("name", "folder", "event")
+FORGETFUL = (
+    "Spark's default catalog forgets its tables when the job ends. Set "
+    "spark.sql.catalogImplementation to hive, or name a table in a catalog that lasts"
+)
 _TRIES = 3
+Row = dict[str, str]
 
 
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except StoreError:
-        raise
-    except Exception as error:  # Spark's errors have no common base across its versions
-        cause = getattr(error, "java_exception", None) or error
-        lines = str(cause).strip().splitlines() or [type(error).__name__]
-        raise StoreError(lines[0][:500].rstrip(".")) from error
+@dataclass
+class TableAnswer:
+    rows: list[Row] = field(default_factory=list)
+    lasts: bool = True
+    problem: str | None = None
 
 
-class Table:
-    """As a shelf it is the second table, NAME_batches, so that the first holds only records."""
+@dataclass
+class TableRequest:
+    """Add `rows` to a table, or else select those whose `column` holds one of the `texts`."""
 
-    def __init__(self, spark: Any, name: str) -> None:
+    #: The parts of its name.
+    table: list[str]
+    rows: list[Row] | None = None
+    column: str = "name"
+    texts: Sequence[str] = ()
+
+    def run(self, spark: Any) -> TableAnswer:
         if spark is None:
-            raise StoreError("a table is reached through Spark, and this task does not run on it")
-        parts = [part.strip("`") for part in name.split(".")]
-        self._spark, self._catalog = spark, parts[-3:-2]
-        self._records = ".".join(f"`{part}`" for part in parts)
-        self._ledger = f"{self._records[:-1]}_batches`"
-        self._present: set[str] = set()
+            problem = "a table is reached through Spark, and this task does not run on it"
+            return TableAnswer(problem=problem)
+        name = ".".join(f"`{part}`" for part in self.table)
+        try:
+            if self.rows is None:
+                return TableAnswer(
+                    _select(spark, name, self.column, self.texts), self._lasts(spark)
+                )
+            _append(spark, name, self.rows)
+        except Exception as error:  # Spark's errors have no common base across its versions
+            cause = getattr(error, "java_exception", None) or error
+            lines = str(cause).strip().splitlines() or [type(error).__name__]
+            return TableAnswer(problem=lines[0][:500].rstrip("."))
+        return TableAnswer(lasts=self._lasts(spark))
 
-    @property
-    def lasts(self) -> bool:
-        """False in Spark's default catalog, which forgets its tables when the JVM ends."""
+    def _lasts(self, spark: Any) -> bool:
         with suppress(Exception):  # a managed platform may hide its settings
-            get = self._spark.conf.get
+            get = spark.conf.get
             return not (
-                (self._catalog or [get("spark.sql.defaultCatalog")]) == ["spark_catalog"]
+                (self.table[-3:-2] or [get("spark.sql.defaultCatalog")]) == ["spark_catalog"]
                 and get("spark.sql.catalogImplementation") == "in-memory"
             )
         return True
 
-    def add(self, finished: Sequence[tuple[str, str, str]]) -> None:
-        """Each record's name, text and digest."""
-        rows = [
-            {**json.loads(text), "name": name, "record": text, "digest": digest}
-            for name, text, digest in finished
-        ]
-        self._append(self._records, _RECORDS, rows)
 
-    def records(self, mentioning: Sequence[str]) -> list[list[str]]:
-        def holds(column: Any) -> Any:
-            terms = [column.record.contains(text) for text in mentioning]
-            while len(terms) > 1:  # in pairs, since a long chain overflows Spark's stack
-                terms = [*terms[2:], terms[0] | terms[1]]
-            return terms[0] if terms else "true"
+#: Runs a request where there is a Spark session: in this process, or in a worker.
+SparkAccess = Callable[[TableRequest], TableAnswer]
 
-        return self._select(self._records, holds, "name", "record", "digest")
+
+class TableStore(RecordStore):
+    def __init__(self, where: str, spark: SparkAccess) -> None:
+        self.where, self._spark = where, spark
+        self._records = [part.strip("`") for part in where.split(".")]
+        self._ledger = [*self._records[:-1], f"{self._records[-1]}_batches"]
+        self._lasts: bool | None = None
+
+    def lasts(self) -> bool:
+        if self._lasts is None:
+            self._ask(TableRequest(self._records, rows=[]))
+        return bool(self._lasts)
+
+    def saving(self, files: Mapping[str, str]) -> TableRequest:
+        """What `save` asks of Spark, for a caller that has a worker at hand."""
+        rows = []
+        for name, text in files.items():
+            if name.endswith(".json"):
+                record = json.loads(text)
+                own = {key: record[key] for key in ("run_id", "task_path", "status", "started_at")}
+                rows.append({"name": name, **own, "digest": digest(text.encode()), "record": text})
+        return TableRequest(self._records, rows)
+
+    def save(self, files: Mapping[str, str]) -> None:
+        self._ask(self.saving(files))
+
+    def read(self, tasks: Sequence[str] | None = None) -> Iterator[StoredRecord]:
+        found = self._holding("task_path", tasks or ())
+        return (one for one in found if tasks is None or one.name.rpartition("/")[0] in tasks)
+
+    def search(self, identifier: str | None = None) -> Search:
+        return lambda texts: self._holding("record", spellings(texts))
 
     def put(self, files: Mapping[str, str]) -> None:
         rows = [{"name": n, "folder": n.rpartition("/")[0], "event": e} for n, e in files.items()]
-        self._append(self._ledger, _LEDGER, rows)
+        self._ask(TableRequest(self._ledger, rows))
 
     def contents(self, folder: str) -> list[str]:
-        found = self._select(self._ledger, lambda column: column.folder == folder, "name", "event")
-        return [event for _, event in found]
+        found = self._ask(TableRequest(self._ledger, column="folder", texts=[folder]))
+        return [row["event"] for row in found.rows if row["folder"] == folder]
 
-    def _exists(self, table: str) -> bool:
-        if table not in self._present and self._spark.catalog.tableExists(table):
-            self._present.add(table)
-        return table in self._present
+    def _holding(self, column: str, texts: Sequence[str]) -> Iterator[StoredRecord]:
+        found = self._ask(TableRequest(self._records, column=column, texts=texts))
+        if not (found.rows or found.lasts):
+            raise StoreError(FORGETFUL)
+        for row in found.rows:
+            line = row["digest"].encode() if row["digest"] else None
+            if stored := parse(row["name"], (row["record"] or "").encode(), line):
+                yield stored
 
-    def _select(self, table: str, where: Callable[[Any], Any], *columns: str) -> list[list[str]]:
-        """The first column is the row's name; a row that a retry repeated is given once."""
-        with _explained():
-            if not self._exists(table):
-                return []
-            with suppress(Exception):  # serverless refuses it, and Delta has no need of it
-                self._spark.catalog.refreshTable(table)
-            frame = self._spark.table(table)
-            rows = frame.where(where(frame)).select(*columns).collect()
-        return list({row[0]: list(row) for row in rows}.values())
+    def _ask(self, request: TableRequest) -> TableAnswer:
+        if (answer := self._spark(request)).problem:
+            raise StoreError(answer.problem)
+        self._lasts = answer.lasts
+        return answer
 
-    def _append(self, table: str, columns: Sequence[str], rows: list[dict[str, str]]) -> None:
-        # Two jobs that append to a Parquet table share one staging folder, and the first to
-        # finish deletes it, at times with no error in the other. So every write is read back.
-        cause = StoreError("the rows were written and could not be read back")
-        for attempt in range(_TRIES):
-            time.sleep(attempt * random.random())
-            try:
-                self._insert(table, columns, rows)
-            except StoreError as error:
-                cause = error
-            names = [row["name"] for row in rows]
-            found = self._select(table, lambda column, n=names: column.name.isin(n), "name")  # type: ignore[misc]
-            there = {name for (name,) in found}
-            if not (rows := [row for row in rows if row["name"] not in there]):
-                return
+
+def _select(spark: Any, table: str, column: str, texts: Sequence[str]) -> list[Row]:
+    """A row that a retry repeated is given once."""
+    if not spark.catalog.tableExists(table):
+        return []
+    with suppress(Exception):  # serverless refuses it, and Delta has no need of it
+        spark.catalog.refreshTable(table)
+    frame = spark.table(table)
+    terms = [frame[column].contains(text) for text in texts]
+    while len(terms) > 1:  # in pairs, since a long chain overflows Spark's stack
+        terms = [*terms[2:], terms[0] | terms[1]]
+    rows = frame.where(terms[0] if terms else "true").collect()
+    return list({row["name"]: row.asDict() for row in rows}.values())
+
+
+def _append(spark: Any, table: str, rows: list[Row]) -> None:
+    # Two jobs that append to a Parquet table share one staging folder, and the first to
+    # finish deletes it, at times with no error in the other. So every write is read back.
+    cause: Exception = StoreError("the rows were written and could not be read back")
+    for attempt in range(_TRIES):
+        if not rows:
+            return
+        time.sleep(attempt * random.random())
+        try:
+            _insert(spark, table, rows)
+        except Exception as error:
+            cause = error
+        there = {row["name"] for row in _select(spark, table, "name", [r["name"] for r in rows])}
+        rows = [row for row in rows if row["name"] not in there]
+    if rows:
         raise cause
 
-    def _insert(self, table: str, columns: Sequence[str], rows: list[dict[str, str]]) -> None:
-        shape = ", ".join(f"`{column}` string" for column in columns)
-        with _explained():
-            if not self._exists(table):
-                from pyspark.sql.types import StringType, StructField, StructType
 
-                schema = StructType([StructField(column, StringType()) for column in columns])
-                self._spark.catalog.createTable(table, schema=schema)
-            self._spark.sql(
-                f"INSERT INTO {table} ({', '.join(f'`{column}`' for column in columns)}) "
-                f"SELECT inline(from_json(:rows, 'array<struct<{shape}>>'))",
-                args={"rows": json.dumps([{key: row[key] for key in columns} for row in rows])},
-            )
+def _insert(spark: Any, table: str, rows: list[Row]) -> None:
+    if not spark.catalog.tableExists(table):
+        from pyspark.sql.types import StringType, StructField, StructType
+
+        schema = StructType([StructField(column, StringType()) for column in rows[0]])
+        spark.catalog.createTable(table, schema=schema)
+    shape = ", ".join(f"`{column}` string" for column in rows[0])
+    spark.sql(
+        f"INSERT INTO {table} ({', '.join(f'`{column}`' for column in rows[0])}) "
+        f"SELECT inline(from_json(:rows, 'array<struct<{shape}>>'))",
+        args={"rows": json.dumps(rows)},
+    )

@@ -19,7 +19,8 @@ from ubunye_ci.evidence.observer import Observer
 from ubunye_ci.identity import attempt_key
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.selection import Selected
-from ubunye_ci.records import stores, table_store
+from ubunye_ci.records import table_workers
+from ubunye_ci.records.record import files_of
 from ubunye_ci.records.writer import PendingRecord, RecordWriter
 from ubunye_ci.report.model import Report, TaskStatus
 from ubunye_ci.report.text import count
@@ -92,7 +93,7 @@ class Attempt(Step):
         #: Whether its job will be sent to another process.
         self.in_worker = False
         self._done_before: str | None = None
-        self._store = run.keeper.store_of(self.task)
+        self._store = run.keeper.outbox(self.task)
         self._sending: list[PendingRecord] = []
         self._written: dict[str, str] = {}
         self.result = item.result(project, "unchecked")
@@ -163,7 +164,7 @@ class Attempt(Step):
             self._finish("failed", "interrupted" if outcome.interrupted else "error", found, log)
         has_session = outcome.record and not outcome.interrupted and self.job.backend != "pandas"
         if has_session and (storing := self._store.table_call()):
-            (work, self._sending), self.timeout = storing, table_store.timeout()
+            (work, self._sending), self.timeout = storing, table_workers.timeout()
             return work
         return None
 
@@ -221,13 +222,11 @@ class Attempt(Step):
             "batch": {**place, "rerun": run.rerun, "outputs": self._written},
         }
         record = run.redactor.data(record, _UNMASKED)
-        files = stores.files_of(record, finished=finished)
+        files = files_of(record, finished=finished)
         folder = portable(f"records/{self.task.id}")
         if all(run.write(f"{folder}/{name}", text) for name, text in files.items()):
             self.result.record = f"{folder}/{next(iter(files))}"
-        self._store.offer(
-            PendingRecord({f"{self.task.id}/{name}": text for name, text in files.items()})
-        )
+        self._store.offer({f"{self.task.id}/{name}": text for name, text in files.items()})
         if finished:
             run.finished.append(record)
 

@@ -20,8 +20,8 @@ from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.records.storage import StoreError
-from ubunye_ci.records.table_store import Runner, active_session
+from ubunye_ci.records.store import StoreError
+from ubunye_ci.records.table_workers import Runner, active_session
 from ubunye_ci.run import resuming, targets, upstream
 from ubunye_ci.run.attempt import Attempt, Run
 from ubunye_ci.run.resuming import Resumption
@@ -53,9 +53,9 @@ def run_dates(
     run.report.findings += targets.unchosen(runnable(selected))
     run.plan = short([sorted(item.task.id for item in selected), dates])
     spark, stopped = _spark(runner, selected), None
-    history = _history(run, runner, spark)
+    history = _history(run)
     with _concluded(run, runner, spark, run.report.findings):
-        resumed = _resume(run, runner, project, selected, dates, spark) if run.resume else None
+        resumed = _resume(run, project, selected, dates) if run.resume else None
         for date in _each(dates, project):
             if date != project.request.dt:
                 project = project.again(replace(project.request, dt=date))
@@ -91,13 +91,14 @@ def _concluded(
     run: Run, runner: Runner, spark: Spec | None, found: list[Finding]
 ) -> Iterator[None]:
     """However the run ends, its records reach their stores and its evidence is written."""
+    run.keeper.use(runner, spark)
     try:
         yield
     except OSError:
         runner.cancelled = True  # its workers may be in mid-task, so it must be given no more
         raise
     finally:
-        found += run.keeper.flush(runner, spark, in_result=bool(run.out and run.out_lasts))
+        found += run.keeper.flush(in_result=bool(run.out and run.out_lasts))
         run.report.release_id = run.observer.release_id
         finished, run.finished = run.finished, []
         concluded = run.observer.conclude(finished, run.out, run.redactor)
@@ -129,22 +130,17 @@ def _workspace(project: Project) -> Path:
 
 
 def _resume(
-    run: Run,
-    runner: Runner,
-    project: Project,
-    selected: Sequence[Selected],
-    dates: Sequence[str],
-    spark: Spec | None,
+    run: Run, project: Project, selected: Sequence[Selected], dates: Sequence[str]
 ) -> Resumption:
     tasks = [item.task for item in selected]
     past: list[resuming.Past] = []
-    for store in dict.fromkeys(map(run.keeper.store_of, tasks)):
-        names = [task.id for task in tasks if run.keeper.store_of(task) is store]
+    for outbox in dict.fromkeys(map(run.keeper.outbox, tasks)):
+        names = [task.id for task in tasks if run.keeper.outbox(task) is outbox]
         try:
-            past += resuming.recall(store, names, runner, spark)
+            past += resuming.recall(outbox, names)
         except StoreError as error:
             raise Failure(
-                f"--resume cannot tell what is left to do, since the record store {store.where} "
+                f"--resume cannot tell what is left to do, since the record store {outbox.store.where} "
                 f"cannot be read: {error}. Nothing was run."
             ) from error
     workspace, ids = _workspace(project), set()
@@ -161,7 +157,7 @@ def _resume(
     elif tasks:
         message = (
             "--resume found no earlier attempt at these batches in "
-            f"{run.keeper.store_of(tasks[0]).where}, so every task is run."
+            f"{run.keeper.outbox(tasks[0]).store.where}, so every task is run."
         )
         run.report.findings.append(
             Finding(rule="nothing-to-resume", severity="note", message=message)
@@ -169,19 +165,19 @@ def _resume(
     return resumed
 
 
-def _history(run: Run, runner: Runner, spark: Spec | None) -> upstream.History:
+def _history(run: Run) -> upstream.History:
     """For tasks outside the call, whose records are read once and only if they are asked for."""
     known: dict[str, list[resuming.Past]] = {}
 
     def of_task(task: Task) -> list[resuming.Past]:
         if task.id not in known:
-            store, known[task.id] = run.keeper.store_of(task), []
+            outbox, known[task.id] = run.keeper.outbox(task), []
             try:
-                known[task.id] = resuming.recall(store, [task.id], runner, spark)
+                known[task.id] = resuming.recall(outbox, [task.id])
             except StoreError as error:
                 message = (
                     f"There is no telling for which date {task.id} last wrote, since the record "
-                    f"store {store.where} cannot be read: {error}."
+                    f"store {outbox.store.where} cannot be read: {error}."
                 )
                 run.report.findings.append(
                     Finding(rule="input-unchecked", severity="warning", message=message)

@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime
 
 from ubunye_ci.batches.key import Batch
 from ubunye_ci.batches.ledger import NOT_WRITTEN, WRITTEN
-from ubunye_ci.records import stores, table_store
-from ubunye_ci.records.storage import Bucket, StoreError
-from ubunye_ci.records.table_store import Runner
-from ubunye_ci.records.writer import Store
-from ubunye_ci.workers.steps import Spec
+from ubunye_ci.records.record import StoredRecord
+from ubunye_ci.records.store import StoreError
+from ubunye_ci.records.writer import Outbox
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Past:
     """An earlier attempt. The fields from `id` on come from its record's `environment.batch`."""
 
     run_id: str
-    started_at: str
+    started_at: datetime
     status: str
     dt: str | None
     id: str
@@ -35,56 +33,33 @@ class Past:
     touched: frozenset[str]
 
 
-def recall(store: Store, tasks: Sequence[str], runner: Runner, spark: Spec | None) -> list[Past]:
+def recall(outbox: Outbox, tasks: Sequence[str]) -> list[Past]:
     """Raises StoreError if the store cannot be read."""
-    found = list(_attempts(_records(store, tasks, runner, spark)))
-    if store.fallback:
+    found = list(_attempts(outbox.store.read(tasks)))
+    if outbox.fallback:
         with suppress(StoreError):
-            found += _attempts(_records(store.fallback, tasks, runner, spark))
+            found += _attempts(outbox.fallback.store.read(tasks))
     return found
 
 
-def _records(
-    store: Store, tasks: Sequence[str], runner: Runner, spark: Spec | None
-) -> Iterator[stores.Stored]:
-    if store.is_table:
-        yield from table_store.Remote(store.where, runner, spark).records(tasks)
-        return
-    if not store.shelf:
-        raise StoreError(str(store.cause))
-    wanted = stores.matcher(["plan"])
-    for task in tasks:
-        if isinstance(store.shelf, Bucket):
-            yield from stores.read_bucket(store.shelf, task, wanted)
-        else:
-            yield from stores.read_folder(store.where, task, wanted)
-
-
-def _attempts(found: Iterable[stores.Stored]) -> Iterator[Past]:
+def _attempts(found: Iterable[StoredRecord]) -> Iterator[Past]:
     for record in (stored.record for stored in found):
-        # Damaged, or the engine's own: the task runs again.
-        with suppress(KeyError, TypeError, AttributeError):
-            yield _past(record)
-
-
-def _past(record: dict[str, Any]) -> Past:
-    batch, status = record["environment"]["batch"], record["status"]
-    unsaid = None if status == "interrupted" else NOT_WRITTEN
-    states = {
-        place: batch["outputs"].get(name, unsaid) for name, place in batch["overwrites"].items()
-    }
-    return Past(
-        run_id=record["run_id"],
-        started_at=record["started_at"],
-        status=status,
-        dt=record["variables"].get("dt"),
-        id=batch["id"],
-        call=batch["call"],
-        plan=batch["plan"],
-        rerun=batch["rerun"],
-        wrote=frozenset(place for place, state in states.items() if state == WRITTEN),
-        touched=frozenset(place for place, state in states.items() if state != NOT_WRITTEN),
-    )
+        # If it is damaged, or the engine's own, the task runs again.
+        if record and record.run_id and (batch := record.environment.batch):
+            unsaid = None if record.status == "interrupted" else NOT_WRITTEN
+            states = {to: batch.outputs.get(name, unsaid) for name, to in batch.overwrites.items()}
+            yield Past(
+                run_id=record.run_id,
+                started_at=record.started_at,
+                status=record.status,
+                dt=record.dt,
+                id=batch.id,
+                call=batch.call,
+                plan=batch.plan,
+                rerun=batch.rerun,
+                wrote=frozenset(to for to, state in states.items() if state == WRITTEN),
+                touched=frozenset(to for to, state in states.items() if state != NOT_WRITTEN),
+            )
 
 
 class Resumption:
