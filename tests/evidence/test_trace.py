@@ -53,7 +53,9 @@ def traced(repo, store, subject):
     """As a folder is searched, once it is seen to agree with the search of other stores."""
     searches = FolderStore(str(store)).search(), holding(list(FolderStore(str(store)).read()))
     one, other = (Trace(History(search), subject, repo.root) for search in searches)
-    assert [write.run.facts for write in one.writes] == [write.run.facts for write in other.writes]
+    assert [write.run.summary for write in one.writes] == [
+        write.run.summary for write in other.writes
+    ]
     return one
 
 

@@ -9,7 +9,7 @@ from ubunye_ci.commands.record_stores import StoreOpener
 from ubunye_ci.commands.session import Session
 from ubunye_ci.core.errors import UsageError
 from ubunye_ci.evidence import projections
-from ubunye_ci.evidence.model import Attempt, Evidence, Policy
+from ubunye_ci.evidence.model import Evidence, JudgedAttempt, Policy
 from ubunye_ci.evidence.release import Release, read
 from ubunye_ci.evidence.verify import Verifier
 from ubunye_ci.report.model import TaskResult
@@ -63,7 +63,7 @@ def _report(session: Session, evidence: Evidence, release: Release) -> None:
     report.release_id = evidence.release_id
     report.findings += evidence.findings
     blockers = {f.task: f.message for f in reversed(evidence.findings) if f.severity == "error"}
-    by_task: dict[str, list[Attempt]] = {task: [] for task in release.packs}
+    by_task: dict[str, list[JudgedAttempt]] = {task: [] for task in release.packs}
     for attempt in evidence.attempts:
         by_task.setdefault(attempt.task, []).append(attempt)
     for task, attempts in sorted(by_task.items()):

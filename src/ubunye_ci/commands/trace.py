@@ -56,7 +56,7 @@ def show_trace(
         if downstream:
             lists["downstream"] = "Downstream writes", answer.of_runs(readers)
         commands = answer.rebuilds(readers, next(iter(run_records), None))
-        rebuild = {run.facts.record: line for line, runs in commands.items() for run in runs}
+        rebuild = {run.summary.record: line for line, runs in commands.items() for run in runs}
         entries, lines = [], list[str]()
         for relation, (title, listed) in lists.items():
             shown = answer.entries(trace, relation, listed, limit or (None if as_json else _SHOWN))
@@ -68,7 +68,7 @@ def show_trace(
     if commands:
         lines += ["Once the data is mended, rebuild what read it:"]
         lines += [f"  {text.line(session.redactor.text(line), 10**6)}" for line in commands]
-        if any(run.facts.correlation_id for run in readers):
+        if any(run.summary.correlation_id for run in readers):
             lines += [_CORRELATE]
     if as_json:
         # `##` would start a command in a CI's log.
@@ -91,7 +91,7 @@ def _conclude(
             f"No record in the store wrote '{subject}'. Pass --downstream for the runs that read it."
         )
     if not (trace.writes or trace.attempts or trace.source_readers):
-        names = {touch.dataset.name for run in history.runs.values() for touch in run.writes}
+        names = {access.dataset.name for run in history.runs.values() for access in run.writes}
         ending = sorted(name for name in names if name.endswith(f"/{subject}"))
         hint = f" Did you mean '{ending[0]}'?" if ending else did_you_mean(subject, names)
         raise Failure(

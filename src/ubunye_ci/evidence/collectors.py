@@ -10,11 +10,35 @@ from contextlib import suppress
 from typing import Any
 
 import requests
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
+from urllib3.exceptions import MaxRetryError
 
 from ubunye_ci import __version__
 
-_SENDERS, _TRIES, _PAUSE, _ANSWER_BYTES = 4, 3, 0.2, 65_536
-_PASSING = (429, 502, 503, 504)
+_SENDERS, _ANSWER_BYTES = 4, 65_536
+_LONGEST_PAUSE = 10
+
+
+class _Retry(Retry):
+    def increment(self, *arguments: Any, **named: Any) -> Any:
+        """A collector that asks for a long pause is given up on, so that it holds up no job."""
+        response = named.get("response")
+        if response is not None and (self.get_retry_after(response) or 0) > _LONGEST_PAUSE:
+            raise MaxRetryError(named["_pool"], "")
+        return super().increment(*arguments, **named)
+
+
+# Only an answer is retried: a request that got none may have been carried out.
+_RETRY = _Retry(
+    total=2,
+    connect=False,
+    read=False,
+    status_forcelist=(429, 502, 503, 504),
+    allowed_methods=None,
+    backoff_factor=0.2,
+    raise_on_status=False,
+)
 
 
 class _Refused(Exception):
@@ -54,6 +78,8 @@ class Delivery:
 
     def _work(self) -> None:
         with requests.Session() as session, suppress(IndexError):
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, HTTPAdapter(max_retries=_RETRY))
             session.headers["User-Agent"] = f"ubunye-ci/{__version__}"
             if any(name.lower() == "authorization" for name in self._headers):
                 session.auth = lambda request: request  # or a .netrc would replace the header
@@ -66,18 +92,6 @@ class Delivery:
                 self._problem = self._problem or str(why)
 
     def _post(self, session: requests.Session, body: Any) -> None:
-        for number in range(1, _TRIES + 1):
-            status, wait, answer = self._exchange(session, body)
-            if status < 300:
-                if _rejected(answer):
-                    raise _Refused("rejected some of the data")
-                return
-            delay = max(wait, _PAUSE * number)
-            if status not in _PASSING or number == _TRIES or time.monotonic() + delay > self._end:
-                raise _Refused(f"answered HTTP {status}")
-            time.sleep(delay)
-
-    def _exchange(self, session: requests.Session, body: Any) -> tuple[int, float, bytes]:
         if (left := self._end - time.monotonic()) <= 0:
             raise _Refused(self._late)
         try:
@@ -95,8 +109,10 @@ class Delivery:
         except Exception as error:
             # The error's own text may quote the address or a header, and so a secret.
             raise _Refused(f"could not be reached ({type(error).__name__})") from None
-        after = response.headers.get("retry-after", "")
-        return response.status_code, float(after) if after.isdecimal() else 0.0, answer
+        if response.status_code >= 300:
+            raise _Refused(f"answered HTTP {response.status_code}")
+        if _rejected(answer):
+            raise _Refused("rejected some of the data")
 
 
 def _rejected(answer: bytes) -> bool:

@@ -15,10 +15,10 @@ from ubunye_ci.project.datasets import Dataset, Index
 from ubunye_ci.records.record import RunRecord, StoredRecord
 from ubunye_ci.records.store import Search
 
-Places = tuple[Dataset, ...]
+Spellings = tuple[Dataset, ...]
 
 
-class Facts(NamedTuple):
+class RunSummary(NamedTuple):
     """What is shown of a run. A tuple, since there may be a hundred thousand."""
 
     task: str
@@ -48,25 +48,25 @@ class Facts(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Run:
-    facts: Facts
+class TracedRun:
+    summary: RunSummary
     started: datetime
     #: An unfinished run counts as ending when it began.
     ended: datetime
     backend: str | None
     variables: dict[str, Any]
-    reads: list[Touch]
-    writes: list[Touch]
+    reads: list[Access]
+    writes: list[Access]
     release_file: str | None
 
 
 @dataclass(slots=True, eq=False)
-class Touch:
+class Access:
     """One run's reading or writing of one dataset."""
 
-    run: Run
+    run: TracedRun
     dataset: DatasetName
-    places: Places
+    spellings: Spellings
     rows: int | None
     data_hash: str | None
     #: None where a write may have been cut short.
@@ -77,9 +77,9 @@ class History:
     def __init__(self, *searches: Search) -> None:
         self._searches = searches
         self._asked: set[str] = set()
-        self.runs: dict[str, Run] = {}
+        self.runs: dict[str, TracedRun] = {}
         self.damaged: set[str] = set()
-        self._indexes: dict[str, tuple[Index[Places], dict[Places, list[Touch]]]] = {}
+        self._indexes: dict[str, tuple[Index[Spellings], dict[Spellings, list[Access]]]] = {}
 
     def load(self, texts: Iterable[str]) -> None:
         """One pass over the store, unless every text was asked for before."""
@@ -96,26 +96,26 @@ class History:
             if not known or known.ended <= known.started:
                 self.runs[key] = _run(stored.record, stored)
 
-    def touching(self, side: str, places: Places) -> list[Touch]:
+    def overlapping(self, side: str, places: Spellings) -> list[Access]:
         """The loaded `reads` or `writes` that overlap one of the places, oldest first."""
         if side not in self._indexes:
             self._indexes[side] = self._index(side)
-        index, touches = self._indexes[side]
+        index, accesses = self._indexes[side]
         keys = {key: None for place in places for key in index.overlapping(place)}
-        found = [touch for key in keys for touch in touches[key]]
-        return sorted(found, key=lambda touch: touch.run.started)
+        found = [access for key in keys for access in accesses[key]]
+        return sorted(found, key=lambda access: access.run.started)
 
-    def _index(self, side: str) -> tuple[Index[Places], dict[Places, list[Touch]]]:
-        touches: dict[Places, list[Touch]] = {}
+    def _index(self, side: str) -> tuple[Index[Spellings], dict[Spellings, list[Access]]]:
+        accesses: dict[Spellings, list[Access]] = {}
         for run in self.runs.values():
-            if run.facts.status != "skipped":
-                for touch in getattr(run, side):
-                    touches.setdefault(touch.places, []).append(touch)
-        index: Index[Places] = Index()
-        for key in touches:
+            if run.summary.status != "skipped":
+                for access in getattr(run, side):
+                    accesses.setdefault(access.spellings, []).append(access)
+        index: Index[Spellings] = Index()
+        for key in accesses:
             for place in key:
                 index.add(place, key)
-        return index, touches
+        return index, accesses
 
 
 @functools.lru_cache(maxsize=100_000)
@@ -134,12 +134,12 @@ def mentions(place: Dataset) -> tuple[str, ...]:
     return *own, *(name + dataset_names.END for name in (".", *above, last))
 
 
-def _run(record: RunRecord, stored: StoredRecord) -> Run:
+def _run(record: RunRecord, stored: StoredRecord) -> TracedRun:
     environment = record.environment
     who, correlation, seen = environment.identity.get, environment.correlation, environment.observed
     claim, deploy = correlation or seen.deploy, seen.deploy
     found = digest(stored.content)
-    facts = Facts(
+    summary = RunSummary(
         task=record.task_path,
         status=record.status,
         dt=record.dt,
@@ -166,12 +166,19 @@ def _run(record: RunRecord, stored: StoredRecord) -> Run:
         record_altered=stored.digest not in (None, found),
     )
     ended = record.ended_at or record.started_at
-    run = Run(
-        facts, record.started_at, ended, record.backend, record.variables, [], [], seen.release_file
+    run = TracedRun(
+        summary,
+        record.started_at,
+        ended,
+        record.backend,
+        record.variables,
+        [],
+        [],
+        seen.release_file,
     )
-    for touches, side in ((run.reads, "inputs"), (run.writes, "outputs")):
+    for accesses, side in ((run.reads, "inputs"), (run.writes, "outputs")):
         for step, dataset in record.datasets(side):
             places = dataset_names.spellings(dataset.kind, dataset.name, record.root)
             written = side == "outputs" and record.wrote(step.name)
-            touches.append(Touch(run, dataset, places, step.row_count, step.data_hash, written))
+            accesses.append(Access(run, dataset, places, step.row_count, step.data_hash, written))
     return run

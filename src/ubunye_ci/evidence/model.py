@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ubunye_ci.core.documents import Document
 from ubunye_ci.core.findings import Finding
-from ubunye_ci.records.record import Column, Correlation
+from ubunye_ci.records.record import Correlation, RecordedColumn
 
 Policy = Literal["advisory", "release"]
 
@@ -19,19 +19,19 @@ class LineageRun(Document):
     job: str
 
 
-class Data(Document):
+class AttemptDataset(Document):
     """A path or table that an attempt read or wrote."""
 
     block: str = Field(description="The input's or output's name in config.yaml.")
     namespace: str
     name: str
     rows: int | None = Field(default=None, description="Null where a query joins several tables.")
-    columns: list[Column] = Field(default=[])
+    columns: list[RecordedColumn] = Field(default=[])
     schema_hash: str | None = None
     data_hash: str | None = None
 
 
-class Attempt(Document):
+class JudgedAttempt(Document):
     """One record. A pod that is replaced within an attempt leaves two, with one correlation id."""
 
     task: str
@@ -54,12 +54,12 @@ class Attempt(Document):
     run_url: str | None = None
     lineage: LineageRun
     lineage_parent: LineageRun | None = None
-    inputs: list[Data] = Field(default=[])
-    outputs: list[Data] = Field(default=[])
+    inputs: list[AttemptDataset] = Field(default=[])
+    outputs: list[AttemptDataset] = Field(default=[])
 
 
 class Evidence(Document):
-    """Run records joined to a release, and judged by a policy."""
+    """TracedRun records joined to a release, and judged by a policy."""
 
     format: Literal["ubunye.evidence.v1"] = Field(default="ubunye.evidence.v1", alias="schema")
     status: Literal["passed", "failed"]
@@ -70,6 +70,6 @@ class Evidence(Document):
     release_id: str | None = None
     deployment_id: str | None = None
     git_commit: str | None = None
-    attempts: list[Attempt] = Field(description="Oldest first.")
+    attempts: list[JudgedAttempt] = Field(description="Oldest first.")
     unattempted: list[str] = Field(default=[], description="Released tasks with no record.")
     findings: list[Finding]

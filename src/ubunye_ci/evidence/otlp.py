@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from ubunye_ci import __version__
-from ubunye_ci.evidence.model import Attempt
+from ubunye_ci.evidence.model import JudgedAttempt
 
 # Gauges, so that evidence which is sent again is not counted twice.
 _METRICS = {
@@ -18,7 +18,7 @@ _METRICS = {
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
-def request(attempts: Sequence[Attempt], resource: Mapping[str, str]) -> dict[str, Any]:
+def request(attempts: Sequence[JudgedAttempt], resource: Mapping[str, str]) -> dict[str, Any]:
     """An ExportMetricsServiceRequest."""
     points: dict[str, list[dict[str, Any]]] = {name: [] for name in _METRICS}
     for attempt in attempts:
@@ -44,7 +44,7 @@ def request(attempts: Sequence[Attempt], resource: Mapping[str, str]) -> dict[st
     }
 
 
-def _point(attempt: Attempt) -> dict[str, Any]:
+def _point(attempt: JudgedAttempt) -> dict[str, Any]:
     ids = {"pack_id", "release_id", "deployment_id"}
     known = attempt.correlation.model_dump(include=ids) if attempt.correlation else {}
     attributes = {

@@ -6,23 +6,23 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ubunye_ci.evidence.history import Run, Touch
-from ubunye_ci.evidence.rules import short
+from ubunye_ci.evidence.history import Access, TracedRun
 from ubunye_ci.evidence.tracing import Trace
+from ubunye_ci.evidence.verify import short
 from ubunye_ci.report import text
 
 Entry = dict[str, Any]
 #: A run, with the write that it is listed for.
-Listed = tuple[Run, Touch | None]
+Listed = tuple[TracedRun, Access | None]
 _COUNTS = ("try_number", "execution_count", "attempt")
 
 
-def of_runs(runs: Iterable[Run]) -> list[Listed]:
-    return [(run, touch) for run in runs for touch in (*run.writes,) or (None,)]
+def of_runs(runs: Iterable[TracedRun]) -> list[Listed]:
+    return [(run, access) for run in runs for access in (*run.writes,) or (None,)]
 
 
-def of_writes(writes: Iterable[Touch]) -> list[Listed]:
-    return [(touch.run, touch) for touch in writes]
+def of_writes(writes: Iterable[Access]) -> list[Listed]:
+    return [(access.run, access) for access in writes]
 
 
 def entries(trace: Trace, relation: str, listed: list[Listed], limit: int | None) -> list[Entry]:
@@ -31,26 +31,26 @@ def entries(trace: Trace, relation: str, listed: list[Listed], limit: int | None
         {
             "relation": relation,
             "started_at": run.started.isoformat(timespec="microseconds"),
-            "place": touch.dataset.name if touch else None,
-            "written": touch.written if touch else False,
-            "rows": touch.rows if touch else None,
-            "data_changed": trace.changed(touch) if touch else None,
-            **run.facts._asdict(),
+            "place": access.dataset.name if access else None,
+            "written": access.written if access else False,
+            "rows": access.rows if access else None,
+            "data_changed": trace.changed(access) if access else None,
+            **run.summary._asdict(),
         }
-        for run, touch in sorted(listed, key=lambda pair: pair[0].started, reverse=True)[:limit]
+        for run, access in sorted(listed, key=lambda pair: pair[0].started, reverse=True)[:limit]
     ]
 
 
-def rebuilds(runs: Iterable[Run], store: str | None) -> dict[str, list[Run]]:
+def rebuilds(runs: Iterable[TracedRun], store: str | None) -> dict[str, list[TracedRun]]:
     """One command for the runs that had the same settings; the earliest date comes first."""
-    groups: dict[tuple[str, ...], list[Run]] = {}
-    for run in sorted(runs, key=lambda run: (run.facts.dt or "", run.started)):
-        facts = run.facts
+    groups: dict[tuple[str, ...], list[TracedRun]] = {}
+    for run in sorted(runs, key=lambda run: (run.summary.dt or "", run.started)):
+        summary = run.summary
         given = {
-            "dt": facts.dt,
-            "mode": facts.mode,
+            "dt": summary.dt,
+            "mode": summary.mode,
             "backend": run.backend,
-            "deploy-target": facts.deploy_target,
+            "deploy-target": summary.deploy_target,
             "release": run.release_file,
             "run-records": store,
         }
@@ -63,7 +63,7 @@ def rebuilds(runs: Iterable[Run], store: str | None) -> dict[str, list[Run]]:
         groups.setdefault(tuple(flags), []).append(run)
     commands = {}
     for settings, own in groups.items():
-        tasks = [f"--task={task}" for task in dict.fromkeys(run.facts.task for run in own)]
+        tasks = [f"--task={task}" for task in dict.fromkeys(run.summary.task for run in own)]
         words = ["ubunye-ci", "run", *tasks, *settings, "--rerun"]
         commands[shlex.join(words)] = own
     return commands

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from ubunye_ci.core import git
-from ubunye_ci.evidence.history import History, Places, Run, Touch, mentions
+from ubunye_ci.evidence.history import Access, History, Spellings, TracedRun, mentions
 from ubunye_ci.project import dataset_names, datasets
 from ubunye_ci.project.datasets import ANY, Dataset
 
@@ -22,7 +22,7 @@ def identifier_in(subject: str) -> str | None:
     return found[1] if found else None
 
 
-def places_of(subject: str, workdir: Path) -> Places:
+def places_of(subject: str, workdir: Path) -> Spellings:
     """Everything that the typed text may name."""
     root = (git.find_root(workdir) or workdir).resolve()
     if subject.lower().startswith(("jdbc:", "http://", "https://")):
@@ -39,97 +39,109 @@ def places_of(subject: str, workdir: Path) -> Places:
 class Trace:
     def __init__(self, history: History, subject: str, workdir: Path) -> None:
         self._history = history
-        self._changes: dict[Touch, bool | None] = {}
+        self._changes: dict[Access, bool | None] = {}
         wanted, named = identifier_in(subject), places_of(subject, workdir)
         texts = [text for place in named for text in mentions(place)]
         history.load([subject, *texts, *([wanted] if wanted else [])])
         #: Set when the subject is a correlation id or a run id.
         self.attempts = [r for r in history.runs.values() if wanted and _is(r, wanted)]
         #: The runs that read the subject, if no run wrote it.
-        self.source_readers: list[Run] = []
+        self.source_readers: list[TracedRun] = []
         if self.attempts:
-            self.writes = self._suspects = [touch for run in self.attempts for touch in run.writes]
+            self.writes = self._suspects = [
+                access for run in self.attempts for access in run.writes
+            ]
             self._load(self.writes)
         else:
-            self.writes = history.touching("writes", named)
+            self.writes = history.overlapping("writes", named)
             self._suspects = _Writes(self.writes).seen_at(None)
             if not self.writes:
-                self.source_readers = list({t.run: None for t in history.touching("reads", named)})
+                self.source_readers = list(
+                    {t.run: None for t in history.overlapping("reads", named)}
+                )
 
-    def changed(self, write: Touch) -> bool | None:
+    def changed(self, write: Access) -> bool | None:
         """Whether the rows differ from the previous write's; None if either is unknown."""
         if write not in self._changes:
             previous = None
-            for touch in self._history.touching("writes", write.places[:1]):
-                if touch.places[0] == write.places[0]:
-                    known = touch.written and touch.data_hash and previous
-                    self._changes[touch] = touch.data_hash != previous if known else None
-                    previous = touch.data_hash if touch.written else previous
+            for access in self._history.overlapping("writes", write.spellings[:1]):
+                if access.spellings[0] == write.spellings[0]:
+                    known = access.written and access.data_hash and previous
+                    self._changes[access] = access.data_hash != previous if known else None
+                    previous = access.data_hash if access.written else previous
         return self._changes.get(write)
 
-    def upstream(self) -> list[Touch]:
+    def upstream(self) -> list[Access]:
         """The writes that the suspect runs read, and those that they read in turn."""
-        level = self.attempts or list({touch.run: None for touch in self._suspects})
-        followed, found = set(level), dict[Touch, None]()
-        known: dict[Places, _Writes] = {}
+        level = self.attempts or list({access.run: None for access in self._suspects})
+        followed, found = set(level), dict[Access, None]()
+        known: dict[Spellings, _Writes] = {}
         while level:
             reads = [read for run in level for read in run.reads]
             self._load(reads)
             level = []
             for read in reads:
-                if read.places not in known:
-                    known[read.places] = _Writes(self._history.touching("writes", read.places))
-                for write in known[read.places].seen_at(read.run.started):
+                if read.spellings not in known:
+                    known[read.spellings] = _Writes(
+                        self._history.overlapping("writes", read.spellings)
+                    )
+                for write in known[read.spellings].seen_at(read.run.started):
                     found[write] = None
                     # A task that reads its own output would lead back through all its history.
-                    own = write.run.facts.task == read.run.facts.task
+                    own = write.run.summary.task == read.run.summary.task
                     if not own and write.run not in followed:
                         followed.add(write.run)
                         level.append(write.run)
         return list(found)
 
-    def downstream(self) -> list[Run]:
+    def downstream(self) -> list[TracedRun]:
         """The runs that read the suspect data before it was replaced, and their readers in turn."""
         suspects = self._suspects if self.attempts else self._with_same_rows()
-        level = [touch for touch in suspects if touch.written is not False]
+        level = [access for access in suspects if access.written is not False]
         found = list(self.source_readers)
-        level += [touch for run in found for touch in run.writes if touch.written is not False]
-        passed = {*found, *(touch.run for touch in level)}
-        known: dict[Places, _Readers] = {}
+        level += [access for run in found for access in run.writes if access.written is not False]
+        passed = {*found, *(access.run for access in level)}
+        known: dict[Spellings, _Readers] = {}
         while level:
             self._load(level)
             writes, level = level, []
             for write in writes:
-                if write.places not in known:
-                    known[write.places] = _Readers(self._history, write.places)
-                for run in known[write.places].take(write.run):
+                if write.spellings not in known:
+                    known[write.spellings] = _Readers(self._history, write.spellings)
+                for run in known[write.spellings].take(write.run):
                     if run not in passed:
                         passed.add(run)
                         found.append(run)
-                        level += [touch for touch in run.writes if touch.written is not False]
+                        level += [access for access in run.writes if access.written is not False]
         return found
 
-    def _with_same_rows(self) -> Iterator[Touch]:
+    def _with_same_rows(self) -> Iterator[Access]:
         """The suspects, and the writes just before each that left the very same rows."""
-        going = {touch.places[0]: touch.data_hash for touch in self._suspects if touch.written}
+        going = {
+            access.spellings[0]: access.data_hash for access in self._suspects if access.written
+        }
         yield from self._suspects
-        for touch in reversed(self.writes):
-            if touch.written and touch.data_hash and going.get(touch.places[0]) == touch.data_hash:
-                yield touch
-            elif touch.written:
-                going.pop(touch.places[0], None)
+        for access in reversed(self.writes):
+            if (
+                access.written
+                and access.data_hash
+                and going.get(access.spellings[0]) == access.data_hash
+            ):
+                yield access
+            elif access.written:
+                going.pop(access.spellings[0], None)
 
-    def _load(self, touches: Iterable[Touch]) -> None:
-        named = {place for touch in touches for place in touch.places}
+    def _load(self, accesses: Iterable[Access]) -> None:
+        named = {place for access in accesses for place in access.spellings}
         self._history.load(text for place in named for text in mentions(place))
 
 
-def _is(run: Run, prefix: str) -> bool:
-    correlation = (run.facts.correlation_id or "").removeprefix("sha256:")
-    return correlation.startswith(prefix) or (run.facts.run_id or "").startswith(prefix)
+def _is(run: TracedRun, prefix: str) -> bool:
+    correlation = (run.summary.correlation_id or "").removeprefix("sha256:")
+    return correlation.startswith(prefix) or (run.summary.run_id or "").startswith(prefix)
 
 
-def _around(spellings: Places) -> Iterator[Dataset]:
+def _around(spellings: Spellings) -> Iterator[Dataset]:
     """The places themselves, and each folder above them."""
     for place in spellings:
         yield from (Dataset(place.kind, place.parts[:n]) for n in range(len(place.parts), 0, -1))
@@ -138,13 +150,15 @@ def _around(spellings: Places) -> Iterator[Dataset]:
 class _Writes:
     """The writes that overlap one dataset."""
 
-    def __init__(self, touches: Iterable[Touch]) -> None:
-        self._series: dict[tuple[str, Dataset], list[Touch]] = {}
-        for touch in sorted(touches, key=lambda touch: touch.run.ended):
-            if touch.written is not False:
-                self._series.setdefault((touch.run.facts.task, touch.places[0]), []).append(touch)
+    def __init__(self, accesses: Iterable[Access]) -> None:
+        self._series: dict[tuple[str, Dataset], list[Access]] = {}
+        for access in sorted(accesses, key=lambda access: access.run.ended):
+            if access.written is not False:
+                self._series.setdefault((access.run.summary.task, access.spellings[0]), []).append(
+                    access
+                )
 
-    def seen_at(self, moment: datetime | None) -> list[Touch]:
+    def seen_at(self, moment: datetime | None) -> list[Access]:
         """Each writer's last whole write, and any since that may have left a part behind."""
         found = []
         for series in self._series.values():
@@ -154,17 +168,17 @@ class _Writes:
                 if series[position].written:
                     break
         replaced = {
-            place: touch.run.ended
-            for touch in sorted(found, key=lambda touch: touch.run.ended)
-            if touch.written and touch.dataset.replaces
-            for place in touch.places
+            place: access.run.ended
+            for access in sorted(found, key=lambda access: access.run.ended)
+            if access.written and access.dataset.replaces
+            for place in access.spellings
         }
         return [
-            touch
-            for touch in found
+            access
+            for access in found
             if not any(
-                replaced.get(place, touch.run.ended) > touch.run.ended
-                for place in _around(touch.places)
+                replaced.get(place, access.run.ended) > access.run.ended
+                for place in _around(access.spellings)
             )
         ]
 
@@ -172,17 +186,17 @@ class _Writes:
 class _Readers:
     """The runs that read one dataset. Each is given out once."""
 
-    def __init__(self, history: History, spellings: Places) -> None:
-        self._runs = [touch.run for touch in history.touching("reads", spellings)]
+    def __init__(self, history: History, spellings: Spellings) -> None:
+        self._runs = [access.run for access in history.overlapping("reads", spellings)]
         self._longest = max((run.ended - run.started for run in self._runs), default=timedelta())
         holders = set(_around(spellings))
         self._replacements = [
-            touch.run
-            for touch in history.touching("writes", spellings)
-            if touch.written and touch.dataset.replaces and holders.intersection(touch.places)
+            access.run
+            for access in history.overlapping("writes", spellings)
+            if access.written and access.dataset.replaces and holders.intersection(access.spellings)
         ]
 
-    def take(self, writer: Run) -> list[Run]:
+    def take(self, writer: TracedRun) -> list[TracedRun]:
         """Those that ran at any time between the write's start and its replacement's end."""
         runs, replacements = self._runs, self._replacements
         following = bisect_right(replacements, writer.started, key=_start)
@@ -194,5 +208,5 @@ class _Readers:
         return [run for run in near if run.ended >= writer.started]
 
 
-def _start(run: Run) -> datetime:
+def _start(run: TracedRun) -> datetime:
     return run.started

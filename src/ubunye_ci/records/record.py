@@ -77,7 +77,7 @@ class _Part(BaseModel):
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
 
 
-class Column(_Part):
+class RecordedColumn(_Part):
     name: str
     type: str
 
@@ -89,7 +89,7 @@ class StepRecord(_Part):
     row_count: int | None = Field(default=None, ge=0, lt=2**63)
     data_hash: str | None = None
     schema_hash: str | None = None
-    columns: list[Column] = Field(default_factory=list)
+    columns: list[RecordedColumn] = Field(default_factory=list)
 
 
 class RecordedDatasets(_Part):
