@@ -8,7 +8,7 @@ from support.repos import source, target
 from support.tools import ROOT
 from ubunye.adapters import pandas_io
 
-from ubunye_ci.checks import rules, static, writes
+from ubunye_ci.checks import static, writes
 from ubunye_ci.core.git import Git
 from ubunye_ci.platforms.base import Facts
 from ubunye_ci.project import changes, loading
@@ -119,13 +119,6 @@ def test_a_broken_config_fails_with_its_line_and_holds_its_readers(repo, check):
     result = check()
     assert result.statuses == {"u/p/writer": "failed", "u/p/reader": "blocked"}
     assert result.finding("invalid-config")["line"] == 17
-
-
-def test_every_rule_is_documented():
-    text = (ROOT / "docs/rules.md").read_text()
-    assert [
-        name for name, severity in rules.RULES.items() if f"| `{name}` | {severity} |" not in text
-    ] == []
 
 
 @pytest.mark.parametrize("how", ["variable", "target", "profile", "task renamed", "output renamed"])

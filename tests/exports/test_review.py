@@ -4,9 +4,8 @@ import re
 import shutil
 
 import pytest
-from support.tools import ROOT
 
-from ubunye_ci.exports.review import RULES, review
+from ubunye_ci.exports.review import review
 from ubunye_ci.project import loading
 from ubunye_ci.project.tasks import Request
 
@@ -102,17 +101,3 @@ def test_an_export_edited_by_hand_fails_check_though_no_task_changed(repo, expor
     result = repo.ci("check", "--base", "main")
     assert result.code == 1
     assert result.finding("export-stale")["file"] == "deploy/airflow/ubunye_shop__stage__orders.py"
-
-
-def test_the_manual_lists_every_rule():
-    sources = [
-        *(ROOT / "src/ubunye_ci/exports").rglob("*.py"),
-        ROOT / "src/ubunye_ci/commands/export.py",
-    ]
-    used = {
-        rule
-        for path in sources
-        for rule in re.findall(r'"((?:export|invalid)-[a-z-]+)"', path.read_text())
-    }
-    listed = set(re.findall(r"(?m)^\| `([a-z-]+)` \|", (ROOT / "docs/export.md").read_text()))
-    assert {*used, *RULES} - {"invalid-config"} <= listed

@@ -49,7 +49,7 @@ class Check:
 
     def run(self) -> None:
         project, impact, report = self.project, self.impact, self.report
-        rules.require_known(project, review.RULES)
+        rules.require_known(project)
         self._packs = impact.packs if impact else Packs(project)
         self._results = {item.task.id: item.result(project, "unchecked") for item in self.selected}
         try:
@@ -158,9 +158,7 @@ class Check:
             progress.finished(f"{name}: {result.status}", text, failed=result.status == "failed")
         for name in self._results.keys() - listed.keys():
             message = "The task is not in the sandbox's copy of the repository. Is it a link to a folder outside?"
-            self.report.findings.append(
-                rules.finding("unchecked", self.project.tasks[name], message)
-            )
+            self.report.findings.append(self.project.tasks[name].finding("unchecked", message))
         self._results = {**listed, **self._results}
 
     def _compare(self, trials: Plan, rounds: Reruns, pool: Pool, access: Access) -> None:
@@ -197,8 +195,8 @@ class Check:
                 self._results[name].diffs, judged = judging[name].result()
             except Failure as failure:
                 judged = [
-                    rules.finding(
-                        "unchecked", each.head.task, f"The outputs could not be compared: {failure}"
+                    each.head.task.finding(
+                        "unchecked", f"The outputs could not be compared: {failure}"
                     )
                 ]
             found += judged
@@ -212,8 +210,8 @@ class Check:
             why = f"{base.task.id}: {faults[0].message if faults else 'an input has no fixture there'}"
         if why:
             rule = "not-comparable" if base and base.only_imports else "base-fails"
-            yield rules.finding(
-                rule, task, f"The base does not run, so there is nothing to compare with. {why}"
+            yield task.finding(
+                rule, f"The base does not run, so there is nothing to compare with. {why}"
             )
 
     def _list_removed(self) -> None:
@@ -241,9 +239,7 @@ class Check:
             message = f"{name} is removed" + (
                 f", and nothing writes {places} any more." if left else "."
             )
-            self.report.findings.append(
-                Finding(rule="task-removed", severity="note", message=message, task=name)
-            )
+            self.report.findings.append(Finding.of("task-removed", message, task=name))
 
 
 def _load_diff() -> None:
@@ -265,4 +261,4 @@ def _hidden_by_fixtures(
                 f"The input '{name}' was edited, but a fixture "
                 "stands in for it, so the diff cannot show that."
             )
-            yield rules.finding("input-not-compared", task, message, "CONFIG", "inputs", name)
+            yield task.finding("input-not-compared", message, "CONFIG", "inputs", name)

@@ -9,7 +9,6 @@ from pathlib import Path
 import yaml
 
 from ubunye_ci.checks import fixtures
-from ubunye_ci.checks.rules import finding
 from ubunye_ci.checks.sandbox_run import SandboxRun
 from ubunye_ci.core.files import portable, write_whole
 from ubunye_ci.core.findings import Finding
@@ -91,10 +90,10 @@ def _unchecked(trial: SandboxRun, result: TaskResult) -> Finding:
         why = "lacks an input" if stuck.wiring.lacks else next(iter(stuck.wiring.unfilled.values()))
         result.reason, keys = f"It needs {stuck.task.id}, which {why}.", ("CONFIG", "inputs")
     if task.settings.waiver:
-        return finding("waived", task, f"{result.reason} Waived: {task.settings.waiver}", *keys)
+        return task.finding("waived", f"{result.reason} Waived: {task.settings.waiver}", *keys)
     lines += [f"# or accept it unchecked, with `waiver: REASON` under tasks: {task.id}"]
-    return finding(
-        "unchecked", task, f"The task was not run. {result.reason}", *keys, snippet="\n".join(lines)
+    return task.finding(
+        "unchecked", f"The task was not run. {result.reason}", *keys, snippet="\n".join(lines)
     )
 
 

@@ -68,7 +68,8 @@ class Side:
 
     def early_spec(self, task: Task) -> Spec | None:
         """The spec of a task in the checkout, where it can be told before there is a copy."""
-        if task.backend != "pandas" or task.requirements:
+        # Python notes for good that a folder of PYTHONPATH was missing when it started.
+        if task.backend != "pandas" or task.requirements or task.environment.get("PYTHONPATH"):
             return None
         moved = replace(task, request=replace(task.request, workdir=self.workdir))
         return self.spec(moved, live=False, small=False)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ubunye_ci.checks.rules import finding
 from ubunye_ci.core.findings import Finding
 from ubunye_ci.core.secrets import in_plain_text
 from ubunye_ci.engine import plans
@@ -18,7 +17,7 @@ from ubunye_ci.project.tasks import Task
 def of_task(project: Project, task: Task) -> Iterator[Finding]:
     formats = {name: write.file_format for name, write in writes.of_task(task).items()}
     for fault in plans.faults(task.config, task.backend, formats):
-        yield finding(fault.rule, task, fault.message, *fault.keys)
+        yield task.finding(fault.rule, fault.message, *fault.keys)
     yield from _shared_destinations(project, task)
     if task.document:
         for keys in in_plain_text(task.document.data):
@@ -26,7 +25,7 @@ def of_task(project: Project, task: Task) -> Iterator[Finding]:
                 f"{'.'.join(map(str, keys))} holds a credential in plain text. "
                 "Change the credential, and refer to it as secret://env/NAME."
             )
-            yield finding("plain-credential", task, message, *keys)
+            yield task.finding("plain-credential", message, *keys)
 
 
 def _shared_destinations(project: Project, task: Task) -> Iterator[Finding]:
@@ -50,7 +49,7 @@ def _shared_destinations(project: Project, task: Task) -> Iterator[Finding]:
                         f"'{output}' and '{theirs}' of {name} both write {task.location(output)}, and "
                         "an overwrite by one loses the other's rows. Give each its own destination."
                     )
-                    yield finding("same-destination", task, message, "CONFIG", "outputs", output)
+                    yield task.finding("same-destination", message, "CONFIG", "outputs", output)
 
 
 def _wipes(task: Task, output: str) -> bool:
@@ -66,7 +65,7 @@ def orphans(project: Project, impact: Impact, task: Task) -> Iterator[Finding]:
                 "so the data would go stale. Point the input elsewhere, or remove this task too."
             )
             if former != task.id:
-                yield finding("reads-removed-output", task, message, "CONFIG", "inputs", name)
+                yield task.finding("reads-removed-output", message, "CONFIG", "inputs", name)
 
 
 def settings_changes(project: Project, impact: Impact) -> Iterator[Finding]:
@@ -82,10 +81,9 @@ def settings_changes(project: Project, impact: Impact) -> Iterator[Finding]:
         if edited := sorted(key for key in {*before, *now} if before.get(key) != now.get(key)):
             names = ", ".join(".".join(keys) for keys in edited)
             grants = " Access is granted by the base's settings, so those take effect once merged."
-            yield Finding(
-                rule="settings-changed",
-                severity="warning",
-                message=f"This change edits settings that decide its own verdict: {names}."
+            yield Finding.of(
+                "settings-changed",
+                f"This change edits settings that decide its own verdict: {names}."
                 + grants * any(keys[0] == "sandbox" for keys in edited),
                 file=file.document.name,
                 line=file.document.line(*edited[0]),

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ubunye_ci.checks import diff
-from ubunye_ci.checks.rules import finding
 from ubunye_ci.checks.sandbox_run import SandboxRun
 from ubunye_ci.core.errors import did_you_mean
 from ubunye_ci.core.findings import Finding
@@ -37,7 +36,7 @@ def write_problems(trial: SandboxRun) -> Iterator[Finding]:
         at, files = ("CONFIG", "outputs", name), trial.files(name)
         keys = list(write.merge_keys) if write.effect is writes.Effect.MERGES else []
         if keys and files and (problem := diff.key_problem(files, keys)):
-            yield finding("merge-keys", task, f"'{name}': {problem}", *at, "merge_keys")
+            yield task.finding("merge-keys", f"'{name}': {problem}", *at, "merge_keys")
         if files and (task.settings.keys.get(name) or task.settings.ignore_columns):
             yield from _misspelt_columns(task, name, diff.column_names(files))
         wanted = write.partition_by
@@ -46,7 +45,7 @@ def write_problems(trial: SandboxRun) -> Iterator[Finding]:
             message = (
                 f"'{name}' is partitioned by {', '.join(absent)}, which the output does not have."
             )
-            yield finding("partition-columns", task, message, *at, "partitionBy")
+            yield task.finding("partition-columns", message, *at, "partitionBy")
 
 
 def _misspelt_columns(task: Task, output: str, columns: list[str]) -> Iterator[Finding]:
@@ -57,7 +56,7 @@ def _misspelt_columns(task: Task, output: str, columns: list[str]) -> Iterator[F
             message = (
                 f"ubunye-ci.yaml names the column '{name}', which '{output}' does not have.{hint}"
             )
-            yield finding("unused-setting", task, message, "CONFIG", "outputs", output)
+            yield task.finding("unused-setting", message, "CONFIG", "outputs", output)
 
 
 @dataclass
@@ -168,11 +167,8 @@ class Comparison:
         if on_base and on_base.rows_vary:
             result.incomparable = "Its keys or its row count differ between two runs of the base."
             found.append(
-                finding(
-                    "not-comparable",
-                    task,
-                    f"'{name}' cannot be compared. {result.incomparable}",
-                    *at,
+                task.finding(
+                    "not-comparable", f"'{name}' cannot be compared. {result.incomparable}", *at
                 )
             )
         elif newly or (on_head and on_head.rows_vary):
@@ -181,19 +177,19 @@ class Comparison:
                 f"'{name}' now differs between two runs of the same code, in {what}. "
                 "Seed it, or fix the order it relies on."
             )
-            found.append(finding("newly-unstable", task, message, *at))
+            found.append(task.finding("newly-unstable", message, *at))
         elif excused:
             message = (
                 f"'{name}': these columns differ on every run, so they were not compared: "
                 f"{', '.join(result.unstable)}."
             )
-            found.append(finding("unstable-columns", task, message, *at))
+            found.append(task.finding("unstable-columns", message, *at))
         if result.rejected_keys:
             message = (
                 f"'{name}': the key ({', '.join(result.rejected_keys[0])}) "
                 "is not unique, so rows were not matched by it."
             )
-            found.append(finding("duplicate-key", task, message, *at))
+            found.append(task.finding("duplicate-key", message, *at))
         return result
 
     def _verdicts(self, diffs: list[DataDiff], before: Mapping[str, object]) -> Iterator[Finding]:
@@ -212,16 +208,15 @@ class Comparison:
                 f"The data changed, but VERSION {state}. Raise it if this is meant. In {what}."
             )
             major, minor, _ = _release(old)
-            yield finding(
+            yield task.finding(
                 "data-changed-without-version",
-                task,
                 message,
                 "VERSION",
                 snippet=f'VERSION: "{major}.{minor + 1}.0"',
             )
         else:
             cause = f"with VERSION {old} -> {new}" if self.edited else "because its inputs did"
-            yield finding("data-changed", task, f"The data changed {cause}. In {what}.", "VERSION")
+            yield task.finding("data-changed", f"The data changed {cause}. In {what}.", "VERSION")
 
 
 def _in_words(result: DataDiff) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from ubunye_ci.checks.rules import finding
 from ubunye_ci.core.findings import Finding
 from ubunye_ci.project import tasks, writes
 from ubunye_ci.project.impact import Impact
@@ -62,7 +61,7 @@ def between(before: Mapping[str, Task], now: Mapping[str, Task]) -> Iterator[Fin
                 block = task.blocks("outputs")[name]
                 key = next((k for k in ("path", "table", "tbl_name", "url") if k in block), "")
                 message = f"'{name}' is written to {new}, not {old}."
-                yield finding("destination-changed", task, message, "CONFIG", "outputs", name, key)
+                yield task.finding("destination-changed", message, "CONFIG", "outputs", name, key)
             occupant = None if stays else next((former[p] for p in places if p in former), None)
             if match := occupant or namesake:
                 yield from _how(*match, task, name)
@@ -70,7 +69,7 @@ def between(before: Mapping[str, Task], now: Mapping[str, Task]) -> Iterator[Fin
             assert earlier
             if written.isdisjoint(earlier.writes[name]):
                 message = f"The output '{name}' is removed: {earlier.location(name)} is no longer written."
-                yield finding("output-removed", task, message, "CONFIG", "outputs")
+                yield task.finding("output-removed", message, "CONFIG", "outputs")
 
 
 def _how(before: Task, was: str, task: Task, name: str) -> Iterator[Finding]:
@@ -82,10 +81,10 @@ def _how(before: Task, was: str, task: Task, name: str) -> Iterator[Finding]:
     if new.effect is Effect.REPLACES_ALL and (not wiped or no_longer_dynamic):
         earlier = "a partial overwrite" if old.mode == new.mode else old.mode
         message = f"'{name}' goes from {earlier} to a full overwrite, which deletes the rows that it holds now."
-        yield finding("now-overwrites", task, message, *at, "mode")
+        yield task.finding("now-overwrites", message, *at, "mode")
     elif old.mode != new.mode:
         message = f"'{name}' goes from {old.mode} to {new.mode}."
-        yield finding("write-mode-changed", task, message, *at, "mode")
+        yield task.finding("write-mode-changed", message, *at, "mode")
     for rule, key, first, second in (
         ("merge-keys-changed", "merge_keys", old.merge_keys, new.merge_keys),
         ("partitioning-changed", "partitionBy", old.partition_by, new.partition_by),
@@ -93,7 +92,7 @@ def _how(before: Task, was: str, task: Task, name: str) -> Iterator[Finding]:
     ):
         if first != second:
             message = f"'{name}': {key} goes from [{', '.join(first)}] to [{', '.join(second)}]."
-            yield finding(rule, task, message, *at, key)
+            yield task.finding(rule, message, *at, key)
 
 
 def _destination(task: Task, output: str) -> str:

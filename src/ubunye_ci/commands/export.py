@@ -61,7 +61,7 @@ def export(session: Session, flags: ExportFlags) -> None:
             f"The content is release {made.release_id}, not {flags.expect_release}, so nothing "
             "was exported. Export the commit that was reviewed, or review this one."
         )
-        session.note("unexpected-release", message, "error")
+        session.note("unexpected-release", message)
     elif flags.update or (flags.verify and not flags.output):
         _checked_in(flags, session, project)
     else:
@@ -84,7 +84,7 @@ def _choose(flags: ExportFlags, session: Session) -> selection.Selection:
     hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
     if hidden.get("UBUNYE_MODE", "").strip() and not flags.options.mode:
         message = "An export does not read UBUNYE_MODE. Pass --mode to set the jobs' mode."
-        session.note("export-ignored-variable", message, "warning")
+        session.note("export-ignored-variable", message)
     try:
         return selection.choose(session, flags.options)
     finally:
@@ -204,17 +204,17 @@ def _report(session: Session, export: Export, selected: dict[str, Selected]) -> 
 def _advise(session: Session, export: Export, project: Project) -> None:
     if export.names and not export.jobs and not export.failed:
         message = "Nothing was exported. Name a TARGET, or give the tasks an ORCHESTRATION section."
-        session.note("export-nothing", message, "warning")
+        session.note("export-nothing", message)
     if export.jobs and project.request.dt and not export.project.request.dt:
         message = "dt is not written into jobs: each run takes the date on which it was due."
-        session.note("export-own-date", message)
+        session.note("export-own-date", message, "note")
     bundled = any(job.target == "databricks" for job in export.jobs.values())
     if bundled and export.lacks_jobs("databricks"):
         message = (
             "The bundle holds only the tasks that were exported now, and deploying a bundle "
             "deletes the jobs that it lacks. Deploy one that holds every job."
         )
-        session.note("export-partial-bundle", message, "warning")
+        session.note("export-partial-bundle", message)
 
 
 def _write_result(session: Session, export: Export, made: release.Release) -> None:

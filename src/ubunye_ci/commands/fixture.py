@@ -43,7 +43,6 @@ def fixture(
             session.note(
                 "not-done",
                 f"'{step.title}' was written on the cluster. Capture it with a local master.",
-                "error",
             )
     if not steps:
         session.say("There is nothing to capture.")

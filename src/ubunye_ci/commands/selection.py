@@ -116,7 +116,7 @@ def _change(session: Session, options: Options, project: Project) -> changes.Cha
                 "Pass --base REF, or leave out --changed to run every task."
             ) from why
         message = f"There is no base to compare with, so every task is taken: {why}."
-        session.note("no-base", message, "warning")
+        session.note("no-base", message)
         return None
     session.report.base_commit = change.base
     session.report.head_commit = session.platform.facts.head_commit or git.commit("HEAD")

@@ -6,10 +6,12 @@ import os
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
 from ubunye_ci import identity, platforms
@@ -40,6 +42,7 @@ _UNMASKED = frozenset(
     | {"tasks.outputs.state", "tasks.outputs.data_hash", "tasks.correlation_id", "release_id"}
     | {"shard", "call.split", "call.dates"}
 )
+_REPORT_IT = "Please report this at https://github.com/ubunye/action/issues."
 
 
 @dataclass
@@ -67,14 +70,14 @@ class Session:
         """Leave what `merge` is to report if the call is killed from here on."""
         message = "The call was killed before it finished, or is still running. Run it again."
         report = self.masked_report()
-        report.findings.append(Finding(rule="cancelled", severity="error", message=message))
+        report.findings.append(Finding.of("cancelled", message))
         write_json(report, self.out / UNFINISHED)
 
     def say(self, text: str) -> None:
         self.platform.line(self.redactor.text(text))
 
-    def note(self, rule: str, message: str, severity: Severity = "note") -> None:
-        self.report.findings.append(Finding(rule=rule, severity=severity, message=message))
+    def note(self, rule: str, message: str, severity: Severity | None = None) -> None:
+        self.report.findings.append(Finding.of(rule, message, severity))
 
     def identify(self, folder: Path | None, deploy_target: str | None = None) -> None:
         found = identity.collect_identity(task_dir=folder).as_dict()
@@ -110,19 +113,17 @@ def run_command(
     session.redactor.register_secrets(dict(os.environ))
     code = _attempt(session, work)
     session.report.seconds = session.report.seconds or round(time.monotonic() - started, 3)
-    if writes_result:
-        code = _attempt(session, _write) or code
-    session.report.decide()
-    final = session.masked_report()
-    _show(session, final, quiet)
-    with redirect_stdout(sys.stderr if quiet else sys.stdout):
-        platform.publish(final, session._out, comment=session.comment)
-    return code or int(final.status == "failed")
+    code = _write_despite_faults(session) or code
+    if failed := _attempt(session, partial(_publish, quiet=quiet)):
+        code = _write_despite_faults(session) or failed
+        print(session.redactor.text(session.report.findings[-1].message), file=sys.stderr)
+    return code or int(session.report.status == "failed")
 
 
 def _attempt(session: Session, work: Callable[[Session], None]) -> int:
     """Turn whatever stops the work into a finding. Gives 2 if the call was wrong."""
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    trace = None
     try:
         work(session)
         return 0
@@ -132,19 +133,34 @@ def _attempt(session: Session, work: Callable[[Session], None]) -> int:
         failure, rule = error, "wrong-call" if error.exit_code == 2 else "not-done"
     except OSError as error:
         failure, rule = Failure(f"The system refused: {error}."), "not-done"
+    except Exception as error:
+        failure, rule = Failure(f"ubunye-ci crashed: {error!r}. {_REPORT_IT}"), "internal-error"
+        trace = traceback.format_exc()
     finally:
         signal.signal(signal.SIGTERM, previous)
-    finding = Finding(
-        rule=rule, severity="error", message=str(failure), file=failure.file, line=failure.line
-    )
+    finding = Finding.of(rule, str(failure), file=failure.file, line=failure.line, snippet=trace)
     if finding not in session.report.findings:
         session.report.findings.append(finding)
     return failure.exit_code
 
 
+def _write_despite_faults(session: Session) -> int:
+    if failed := _attempt(session, _write):
+        _attempt(session, _write)  # or the files before the fault would say that the call passed
+    return failed
+
+
 def _write(session: Session) -> None:
     session.report.decide()
-    write_report(session.masked_report(), session.out)
+    if session.wanted_out:
+        write_report(session.masked_report(), session.out)
+
+
+def _publish(session: Session, quiet: bool) -> None:
+    final = session.masked_report()
+    _show(session, final, quiet)
+    with redirect_stdout(sys.stderr if quiet else sys.stdout):
+        session.platform.publish(final, session._out, comment=session.comment)
 
 
 def _show(session: Session, report: Report, quiet: bool) -> None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any
 
 from pydantic import BaseModel, Field
 
-Severity = Literal["error", "warning", "note"]
+from ubunye_ci.core.rules import RULES
+from ubunye_ci.core.rules import Severity as Severity
 
 
 class Finding(BaseModel):
@@ -17,3 +18,8 @@ class Finding(BaseModel):
     file: str | None = Field(default=None, description="Relative to the repository.")
     line: int | None = None
     snippet: str | None = Field(default=None, description="Lines to add, a command or a text diff.")
+
+    @classmethod
+    def of(cls, rule: str, message: str, severity: Severity | None = None, **place: Any) -> Finding:
+        """With the rule's own severity, unless another is given."""
+        return cls(rule=rule, severity=severity or RULES[rule].severity, message=message, **place)

@@ -61,6 +61,9 @@ def _explain(error: Any) -> Problem:
     if error["type"] == "extra_forbidden":
         known = loader._walk_model(UbunyeConfig, keys[:-1]).model_fields
         return Problem(f"{where} is not a setting.{did_you_mean(str(keys[-1]), known)}", keys)
+    if keys[-1:] == ("[key]",):
+        said = "YAML reads a key here as a number, a date, or true or false (as it does on, off, yes and no)"
+        return Problem(f"{'.'.join(map(str, keys[:-2]))}: {said}. Put quotes around it.", keys[:-1])
     if error["type"] == "string_type":
         said += ". Put quotes around it"
     if keys == ("CONFIG",) and (block := said.partition(":")[0]).startswith(

@@ -109,7 +109,7 @@ class Observer:
                 projections.write(evidence, out / "evidence", redactor)
         except OSError as error:
             message = f"The evidence could not be written: {error.strerror}."
-            return [*found, Finding(rule="evidence-unwritten", severity="warning", message=message)]
+            return [*found, Finding.of("evidence-unwritten", message)]
         return found
 
     @cached_property
@@ -127,7 +127,7 @@ class Observer:
     def _without_release(self, problem: str) -> None:
         self._problem = problem
         message = f"The attempts cannot be tied to a release. {problem}"
-        self._warn(Finding(rule="release-unread", severity="warning", message=message))
+        self._warn(Finding.of("release-unread", message))
 
     def _warn(self, finding: Finding) -> None:
         if finding not in self.findings:

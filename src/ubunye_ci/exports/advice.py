@@ -14,8 +14,6 @@ from ubunye_ci.project.graph import Graph
 from ubunye_ci.records import stores
 from ubunye_ci.records.file_stores import BucketStore, FolderStore
 
-NO_STORE = "export-no-record-store"
-
 
 def edges(job: JobSpec, target: Target, graph: Graph, goes_here: Callable[[str], bool]) -> None:
     """Name each edge that the job does not keep. `goes_here` tells a task of the same target."""
@@ -86,7 +84,7 @@ def records(job: JobSpec) -> None:
                 f"The jobs have no lasting record store: {why} Name one with --run-records, or as "
                 "run_records in ubunye-ci.yaml."
             )
-            step.findings.append(Finding(rule=NO_STORE, severity="warning", message=message))
+            step.findings.append(Finding.of("export-no-record-store", message))
 
 
 def _store_fault(step: Step) -> str | None:

@@ -27,12 +27,8 @@ def secrets_inside(export: Export, release: Release) -> list[Finding]:
                     f"{'.'.join(map(str, keys))} is a credential in plain text, so {NAME} is not written. "
                     "Use secret://PROVIDER/NAME."
                 )
-                found[document.name, keys] = Finding(
-                    rule="secret-in-export",
-                    severity="error",
-                    message=message,
-                    file=document.name,
-                    line=document.line(*keys),
+                found[document.name, keys] = Finding.of(
+                    "secret-in-export", message, file=document.name, line=document.line(*keys)
                 )
     return [*found.values(), *_in_package_lists(export, release)]
 
@@ -47,13 +43,7 @@ def _in_package_lists(export: Export, release: Release) -> Iterator[Finding]:
             # Comments too, since the file is packed whole.
             for number, line in enumerate(file, 1):
                 if "://" in line and in_plain_text(line):
-                    yield Finding(
-                        rule="secret-in-export",
-                        severity="error",
-                        message=message,
-                        file=name,
-                        line=number,
-                    )
+                    yield Finding.of("secret-in-export", message, file=name, line=number)
 
 
 def _names(export: Export, release: Release) -> list[str]:

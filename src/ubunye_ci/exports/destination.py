@@ -68,11 +68,7 @@ class Destination:
             name = self.name(path)
             file = None if os.path.isabs(name) else name
             message = f"{'This file' if file else name} {fault}. Run: {mend}"
-            found.append(
-                Finding(
-                    rule=rule, severity="error", message=message, task=task, file=file, snippet=diff
-                )
-            )
+            found.append(Finding.of(rule, message, task=task, file=file, snippet=diff))
 
         for path, (content, task) in self._wanted.items():
             if self._is_linked(path):

@@ -191,7 +191,7 @@ def unused(task: Task, target: str, keys: tuple[str, ...], usable: Iterable[str]
     message = (
         f"The {target} export has no use for {'.'.join([NAME, *keys])}, and leaves it out.{hint}"
     )
-    return task.finding("export-unused-field", message, NAME, *keys, severity="warning")
+    return task.finding("export-unused-field", message, NAME, *keys)
 
 
 def _standard(key: object) -> str:
@@ -227,9 +227,7 @@ def _filled(task: Task, fields: dict[str, Any], warnings: list[Finding]) -> dict
         where = ".".join(map(str, [NAME, *keys]))
         if keys[0] in _LABELS:
             message = f"{where} is exported as it is written, since it {why}."
-            warnings.append(
-                task.finding("export-literal-text", message, NAME, *keys, severity="warning")
-            )
+            warnings.append(task.finding("export-literal-text", message, NAME, *keys))
             return node
         if result.environment:
             why = (

@@ -10,14 +10,6 @@ from ubunye_ci.core.findings import Finding
 from ubunye_ci.project.loading import Project
 from ubunye_ci.report.model import ExportChange
 
-#: The rules of the findings that a review can have, whose severity ubunye-ci.yaml may set.
-RULES = (
-    *("export-stale", "export-missing", "export-orphaned"),
-    *("invalid-orchestration", "invalid-schedule", "invalid-export-settings", "secret-in-export"),
-    *("export-group-conflict", "export-unsupported", "export-unused-field", "export-literal-text"),
-    *("export-edge-not-kept", "export-not-carried", "export-needs-environment"),
-    *("export-tag-changed", "export-own-date", "export-no-retries", "schedule-meets-clock-change"),
-)
 #: They are about a deploy, whose flags `check` does not know.
 _FOR_DEPLOYS = ("export-no-record-store", "export-default-destination", "export-bundle-name")
 

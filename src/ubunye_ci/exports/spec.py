@@ -81,7 +81,9 @@ class Step:
     def relative(self, path: Path | str) -> str:
         return os.path.relpath(path, self.home).replace(os.sep, "/")
 
-    def warn(self, rule: str, message: str, *keys: object, severity: Severity = "warning") -> None:
+    def warn(
+        self, rule: str, message: str, *keys: object, severity: Severity | None = None
+    ) -> None:
         self.findings.append(self.task.finding(rule, message, *keys, severity=severity))
 
     def refusal(self, rule: str, message: str, *keys: object) -> Refused:

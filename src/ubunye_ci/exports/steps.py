@@ -56,7 +56,7 @@ def build(task: Task, target: Target, overrides: Overrides, home: Path, guard: G
         raise step.refusal("invalid-orchestration", message)
     if task.settings.side_effects and section.retries and "retries" in section.model_fields_set:
         message = "The task is marked `side_effects`, so it is exported with no retries."
-        step.warn("export-no-retries", message, orchestration.NAME, "retries", severity="note")
+        step.warn("export-no-retries", message, orchestration.NAME, "retries")
     return step
 
 

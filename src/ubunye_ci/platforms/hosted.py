@@ -120,7 +120,7 @@ class Hosted(Platform, ABC):
     def warn(self, message: str) -> None:
         from ubunye_ci.core.findings import Finding
 
-        finding = Finding(rule="ci", severity="warning", message=message, file=None, snippet=None)
+        finding = Finding.of("ci", message)
         self.annotate(finding, Path())
 
     def claim_folder(self, temporary: Path) -> Path:

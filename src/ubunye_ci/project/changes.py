@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from ubunye_ci.core.errors import Failure, UsageError, did_you_mean
 from ubunye_ci.core.git import Git
 from ubunye_ci.platforms.base import Facts
+from ubunye_ci.project.settings import seconds
 
-FETCH_SECONDS = 120
+FETCH_SECONDS, _TIMEOUT = 120, "UBUNYE_CI_FETCH_SECONDS"
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
@@ -154,9 +155,12 @@ def _fetch(git: Git, *arguments: str) -> None:
         raise NoBase(f"'{wanted[-1]}' is not in this clone, which has no remote")
     remote = "origin" if "origin" in remotes else remotes[0]
     quiet = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--refmap="]
-    seconds = float(os.environ.get("UBUNYE_CI_FETCH_SECONDS") or FETCH_SECONDS)
     try:
-        git.run("fetch", *quiet, *options, "--", remote, *wanted, timeout=seconds)
+        timeout = seconds(os.environ.get(_TIMEOUT, "").strip() or FETCH_SECONDS)
+    except ValueError as why:
+        raise UsageError(f"{_TIMEOUT}: {why}.") from None
+    try:
+        git.run("fetch", *quiet, *options, "--", remote, *wanted, timeout=timeout)
     except Failure as failure:
         raise NoBase(
             f"'{wanted[-1]}' could not be fetched ({str(failure).rstrip('.')})"

@@ -115,7 +115,7 @@ class Graph:
 
     def _cycle(self, names: list[str]) -> Failure:
         links = [self.upstream[b].get(a) for a, b in pairwise(names)]
-        at = self._tasks[names[0]].finding("cycle", "", "CONFIG", "inputs")
+        at = self._tasks[names[0]].finding("not-done", "", "CONFIG", "inputs")
         return Failure(
             f"These tasks feed each other in a cycle: {' -> '.join(names)} "
             f"(through {', '.join(filter(None, links))}). Change an input or output to break it.",

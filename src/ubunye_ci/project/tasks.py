@@ -161,13 +161,18 @@ class Task:
         ]
 
     def finding(
-        self, rule: str, message: str, *keys: object, severity: Severity = "error"
+        self,
+        rule: str,
+        message: str,
+        *keys: object,
+        severity: Severity | None = None,
+        snippet: str | None = None,
     ) -> Finding:
         """A finding at these nested keys of config.yaml."""
         line = self.document.line(*keys) if self.document else 1
         file = f"{self.path}/{CONFIG}".removeprefix("./")
-        return Finding(
-            rule=rule, severity=severity, message=message, task=self.id, file=file, line=line
+        return Finding.of(
+            rule, message, severity, task=self.id, file=file, line=line, snippet=snippet
         )
 
     def register_secrets(self, redactor: Redactor) -> None:

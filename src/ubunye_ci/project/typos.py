@@ -37,4 +37,4 @@ def in_settings(project: Project) -> Iterator[Finding]:
 def _finding(file: SettingsFile, message: str, *keys: str) -> Finding:
     assert file.document
     name, line = file.document.name, file.document.line(*keys)
-    return Finding(rule="unused-setting", severity="warning", message=message, file=name, line=line)
+    return Finding.of("unused-setting", message, file=name, line=line)

@@ -79,7 +79,7 @@ def _repeated(standing: _Standing) -> Iterator[Finding]:
             f"{listed(twice, 3)} ran in both {one.name} and {other.name}, which differ in "
             f"{_apart(one, other)}. The worst result is shown. To see each, merge them separately."
         )
-        yield Finding(rule="merged-different-calls", severity="warning", message=message)
+        yield Finding.of("merged-different-calls", message)
 
 
 def _require_one_job(parts: list[Part]) -> None:

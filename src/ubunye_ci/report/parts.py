@@ -83,7 +83,7 @@ def damage(part: Part) -> Iterator[Finding]:
     named = (name for task in part.report.tasks for name in (task.record, task.log, *task.exports))
     if lost := [name for name in dict.fromkeys(named) if name and not whole(name)]:
         message = f"In {part.name}, missing or altered: {listed(lost, 3)}. Download it again."
-        yield Finding(rule="result-incomplete", severity="error", message=message)
+        yield Finding.of("result-incomplete", message)
 
 
 def copy_files(parts: list[Part], out: Path, joined: Collection[str]) -> Iterator[Finding]:
@@ -105,4 +105,4 @@ def copy_files(parts: list[Part], out: Path, joined: Collection[str]) -> Iterato
                 write_whole(out / name, content)
     if disputed:
         message = f"Shards wrote {listed(disputed, 3)} differently. Export without --shard."
-        yield Finding(rule="shards-disagree", severity="error", message=message)
+        yield Finding.of("shards-disagree", message)

@@ -42,7 +42,7 @@ def gaps(parts: Sequence[Part]) -> Iterator[Finding]:
                     f"{difference(terms(first), terms(stranger))}. Give every shard the same inputs."
                 )
             message = f"There is no result from shard {absent}, so its tasks may not have run."
-            yield Finding(rule="shard-missing", severity="error", message=f"{message} {remedy}")
+            yield Finding.of("shard-missing", f"{message} {remedy}")
         yield from _split_differently(own)
 
 
@@ -68,4 +68,4 @@ def _split_differently(own: Sequence[Part]) -> Iterator[Finding]:
             "so some may have run twice and others not at all. They differ in --changed, the base, "
             "or a variable that a path depends on. Run every shard again, with the same inputs."
         )
-        yield Finding(rule="shards-disagree", severity="error", message=message)
+        yield Finding.of("shards-disagree", message)

@@ -47,9 +47,7 @@ def render(job: JobSpec) -> Files:
             "The bundle is named 'ubunye'. Bundles of one name replace each other's jobs, so set "
             "exports.bundle in ubunye-ci.yaml if more than one project deploys to the workspace."
         )
-        job.steps[0].findings.append(
-            Finding(rule="export-bundle-name", severity="note", message=message)
-        )
+        job.steps[0].findings.append(Finding.of("export-bundle-name", message))
     computes, tags = {step.key: Compute(step) for step in job.steps}, _tags(job)
     alone = _job(job, computes, tags, bundled=False)
     resource = {"resources": {"jobs": {job.id: _job(job, computes, tags, bundled=True)}}}
