@@ -59,7 +59,7 @@ class JudgedAttempt(Document):
 
 
 class Evidence(Document):
-    """TracedRun records joined to a release, and judged by a policy."""
+    """Run records joined to a release, and judged by a policy."""
 
     format: Literal["ubunye.evidence.v1"] = Field(default="ubunye.evidence.v1", alias="schema")
     status: Literal["passed", "failed"]
