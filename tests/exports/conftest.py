@@ -13,19 +13,8 @@ def module_repo(tmp_path_factory):
 
 
 @pytest.fixture
-def export(repo, capsys, monkeypatch):
-    """`ubunye-ci export` in this process, which is quicker than starting it."""
-    from support.repos import Result
-
-    from ubunye_ci import cli
-
-    monkeypatch.chdir(repo.root)
-
-    def call(*arguments):
-        code = cli.invoke(["export", *map(str, arguments)])
-        return Result(code, *capsys.readouterr(), repo.root / "ubunye-out")
-
-    return call
+def export(repo):
+    return lambda *arguments: repo.ci("export", *map(str, arguments))
 
 
 @pytest.fixture

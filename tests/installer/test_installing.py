@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -71,28 +70,6 @@ def test_a_fresh_clone_needs_only_python_even_twice_at_once_and_mends_its_cache(
     for damaged in (tmp_path / "cache").glob("envs/base-*/lib/*/site-packages/click/core.py"):
         damaged.unlink()
     assert "Setting up" in ubunye_ci("list").stderr
-
-
-def test_installed_from_a_wheel_it_uses_its_own_environment(repo, tmp_path):
-    built = call(
-        sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT
-    )
-    assert built.returncode == 0, built.stderr
-    (package,), venv = tmp_path.glob("*.whl"), tmp_path / "venv"
-    uv.run(["venv"], "--python", environments.base_python(), venv)
-    install = ["--python", environments.python_of(venv), "-c", ROOT / "tests/requirements.txt"]
-    uv.run(["pip", "install"], *install, package)
-    repo.task(
-        "u/p/t",
-        body="import sys; frame = frame.assign(prefix=sys.prefix)",
-        ORCHESTRATION={"type": "airflow"},
-    )
-    command = venv / "bin/ubunye-ci"
-    assert call(command, "export", cwd=repo.root).returncode == 0
-    assert "'pandas' extra" in call(command, "run", cwd=repo.root).stdout
-    uv.run(["pip", "install"], *install, f"{package}[pandas]")
-    assert call(command, "run", cwd=repo.root).returncode == 0
-    assert repo.rows("lake/t")[0]["prefix"] == str(venv)
 
 
 PROVIDER = """

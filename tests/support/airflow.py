@@ -4,18 +4,17 @@ import json
 import os
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 
-from support.tools import ROOT, oracle
+from support.repos import LAUNCHER
+from support.tools import oracle
 
 
 def command_on_path(folder):
-    """Put `ubunye-ci` in the folder, as on a worker that has it installed. Gives a PATH."""
-    words = [sys.executable, str(ROOT / "src/ubunye_ci/installer/start.py"), "ubunye_ci"]
+    """Put `ubunye-ci` in the folder, for a job to start. Gives a PATH."""
     script = Path(folder, "ubunye-ci")
     script.parent.mkdir(parents=True, exist_ok=True)
-    script.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, LAUNCHER))} "$@"\n')
     script.chmod(0o755)
     return f"{script.parent}{os.pathsep}{os.environ['PATH']}"
 

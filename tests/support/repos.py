@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -148,3 +149,17 @@ class Repo:
         import pyarrow.parquet
 
         return pyarrow.parquet.read_table(self.root / path).to_pylist()
+
+
+def clone(folder):
+    """This project as a fresh clone would have it, but with the edits that are not committed yet."""
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    repo = Repo.__new__(Repo)
+    repo.root = folder
+    repo.git("init", "-q", "-b", "main")
+    repo.commit()
+    return repo
