@@ -10,7 +10,7 @@ from ubunye.adapters import pandas_io
 
 from ubunye_ci.checks import static, writes
 from ubunye_ci.core.git import Git
-from ubunye_ci.platforms.base import Facts
+from ubunye_ci.platforms.base import CiFacts
 from ubunye_ci.project import changes, loading
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.tasks import Request
@@ -145,7 +145,7 @@ def test_an_overwrite_cannot_hide(repo, how):
     else:
         write("overwrite", output="other")
     project = loading.load(Request(repo.root, {}))
-    impact = Impact(project, changes.find(Git(repo.root), "HEAD", Facts()))
+    impact = Impact(project, changes.find(Git(repo.root), "HEAD", CiFacts()))
     assert [f.rule for f in writes.changes(project, impact, impact.reached)] == ["now-overwrites"]
 
 

@@ -8,13 +8,13 @@ import pytest
 from support.repos import Repo
 
 from ubunye_ci.core.git import Git
-from ubunye_ci.platforms.base import Base, Facts
+from ubunye_ci.platforms.base import Base, CiFacts
 from ubunye_ci.project import changes, loading
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.tasks import Request
 
 
-def reached(repo, base="main", facts=Facts()):  # noqa: B008
+def reached(repo, base="main", facts=CiFacts()):  # noqa: B008
     project = loading.load(Request(repo.root, {}))
     found = Impact(project, changes.find(Git(repo.root), base, facts)).reached
     return {name.split("/")[-1]: (item.why, item.detail) for name, item in found.items()}
@@ -184,7 +184,9 @@ def moved_on(chain):
 def test_a_shallow_clone_fetches_what_it_needs(moved_on, tmp_path):
     clone = shallow(moved_on, tmp_path)
     refs = clone.git("for-each-ref")
-    assert list(reached(clone, None, Facts(platform="ci", base=Base(branch="main")))) == ["second"]
+    assert list(reached(clone, None, CiFacts(platform="ci", base=Base(branch="main")))) == [
+        "second"
+    ]
     assert clone.git("for-each-ref") == refs
 
 
@@ -193,7 +195,7 @@ def test_a_trial_merge_is_compared_with_its_first_parent(moved_on, tmp_path):
     moved_on.git("switch", "-qc", "trial", "main")
     moved_on.git("merge", "-q", "--no-ff", "-m", "Merge", "change")
     base = Base(commit=lagging, branch="main", merged=True)
-    facts = Facts(
+    facts = CiFacts(
         platform="ci", base=base, head_commit=head, git_commit=moved_on.git("rev-parse", "HEAD")
     )
     assert list(reached(shallow(moved_on, tmp_path), None, facts)) == ["second"]
@@ -201,7 +203,7 @@ def test_a_trial_merge_is_compared_with_its_first_parent(moved_on, tmp_path):
 
 def test_a_force_push_counts_what_it_takes_back(moved_on):
     before = moved_on.git("rev-parse", "main")
-    facts = Facts(platform="ci", base=Base(commit=before, pushed=True))
+    facts = CiFacts(platform="ci", base=Base(commit=before, pushed=True))
     assert sorted(reached(moved_on, None, facts)) == ["apart", "second"]
 
 
@@ -237,7 +239,7 @@ def test_a_remote_that_never_answers_is_asked_once(moved_on, tmp_path, monkeypat
         url = f"http://ci:canary-token@127.0.0.1:{silent.getsockname()[1]}/r.git"
         clone.git("remote", "set-url", "origin", url)
         with pytest.raises(changes.NoBase, match="does not answer") as raised:
-            reached(clone, None, Facts(platform="ci", base=Base(commit="ab" * 20, branch="main")))
+            reached(clone, None, CiFacts(platform="ci", base=Base(commit="ab" * 20, branch="main")))
         with silent.accept()[0] as asked:
             while asked.recv(4096):  # ends only when git's helper is gone too
                 pass

@@ -8,8 +8,16 @@ from hypothesis import strategies as st
 
 from ubunye_ci.checks.diff import compare
 from ubunye_ci.core.findings import Finding
-from ubunye_ci.report.diffs import DataDiff, Profile, Sample, Statistics
-from ubunye_ci.report.model import ExportChange, Output, Report, TaskResult
+from ubunye_ci.report.model import (
+    DataDiff,
+    ExportChange,
+    Output,
+    Profile,
+    Report,
+    SampleRow,
+    Statistics,
+    TaskResult,
+)
 
 _TRICKS = r"""@octocat @<1f2e> #12 a/b#3 GH-4 AB#5 !6 ~label %v1 $x$ &lt; :tada: www.example.com
 http://example.com [a](b) ![a](b) <img> </details> </code> </pre> <!-- ]]> ``` ` | \ * _a_ ~~ " '
@@ -122,7 +130,7 @@ def saying(text):
         unstable=[text],
         profiles=[Profile(column=text, type=text, base=side, head=side)],
         sample_columns=[text, "edited"],
-        samples=[Sample(base=[text, "old"], head=[text, text], changed=[1])],
+        samples=[SampleRow(base=[text, "old"], head=[text, text], changed=[1])],
     )
     first = task(
         text,

@@ -7,9 +7,8 @@ from report.examples import task
 from report.reading import read_markdown
 
 from ubunye_ci.core.findings import Finding
-from ubunye_ci.report.diffs import DataDiff, Sample
 from ubunye_ci.report.markdown import is_quiet, markdown
-from ubunye_ci.report.model import Report
+from ubunye_ci.report.model import DataDiff, Report, SampleRow
 
 LINK = "https://example.com/artifacts/1"
 
@@ -72,7 +71,7 @@ def test_quiet_means_nothing_affected_and_nothing_wrong():
 @pytest.fixture(scope="module")
 def wide():
     names = [f"列{number}" for number in range(30)]
-    sample = Sample(base=["é" * 900] * 30, head=["😀" * 900] * 30, changed=[29])
+    sample = SampleRow(base=["é" * 900] * 30, head=["😀" * 900] * 30, changed=[29])
     diff = DataDiff(output="x", changed=1, sample_columns=names, samples=[sample] * 3)
     tasks = [task(f"a/b/t{n}", diffs=[diff], upstream=[f"a/b/t{n - 1}"]) for n in range(199)]
     return Report(command="check", tasks=[*tasks, task("a/b/last", "failed", reason="the cause")])

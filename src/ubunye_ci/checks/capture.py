@@ -31,11 +31,7 @@ def sources(
             raise UsageError(f"{task.id} has no input '{name}'.{hint}")
     for name, block in blocks.items():
         read = task.reads[name]
-        served = [
-            p
-            for p in read
-            if packs.data(p) or any(w != task.id for w, _ in project.graph.writers.overlapping(p))
-        ]
+        served = [p for p in read if packs.data(p) or project.graph.written_by_others(task, p)]
         if name not in names and (names or (read and served == read)):
             continue
         if block.get("format") == "binary":
@@ -44,7 +40,7 @@ def sources(
             )
         if block.get("sql") and block["format"] != "jdbc" and all(p.kind == "table" for p in read):
             # Its tables, not its result, so that the query itself is checked.
-            wanted = read if names else [place for place in read if place not in served]
+            wanted = read if names else [dataset for dataset in read if dataset not in served]
             yield from (
                 (p.text, {"format": "hive", "sql": f"SELECT * FROM {p.text}"}) for p in wanted
             )
@@ -52,7 +48,7 @@ def sources(
             yield name, block
 
 
-class Capture(Step):
+class FixtureCapture(Step):
     def __init__(self, task: Task, name: str, block: dict[str, Any], rows: int) -> None:
         self.task, self._block, self._rows = task, block, rows
         self.title, self.spec = name, specs.for_run([task])[task.id]

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import importlib
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
-from ubunye_ci.checks import copies, results, rules, static, writes
-from ubunye_ci.checks.plan import Plan
-from ubunye_ci.checks.reruns import Reruns
+from ubunye_ci.checks import copies, results, static, writes
+from ubunye_ci.checks.plan import Plan, Reruns
 from ubunye_ci.checks.sandbox import Access, Side
 from ubunye_ci.checks.sandbox_run import SandboxRun
-from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.errors import Failure, did_you_mean
 from ubunye_ci.core.files import write_whole
 from ubunye_ci.core.findings import Finding
+from ubunye_ci.core.rules import ADJUSTABLE
 from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.evidence import release
 from ubunye_ci.exports import review
@@ -49,7 +49,7 @@ class Check:
 
     def run(self) -> None:
         project, impact, report = self.project, self.impact, self.report
-        rules.require_known(project)
+        _require_known_rules(project)
         self._packs = impact.packs if impact else Packs(project)
         self._results = {item.task.id: item.result(project, "unchecked") for item in self.selected}
         try:
@@ -65,7 +65,7 @@ class Check:
             report.release_id = release.build(project, packs).release_id
         finally:
             report.tasks = list(self._results.values())
-            report.findings = rules.apply_severities(project, report.findings)
+            report.findings = _with_severities(project, report.findings)
 
     def _read_configs(self) -> None:
         project, impact, found = self.project, self.impact, self.report.findings
@@ -89,17 +89,17 @@ class Check:
         ):
             first = [item.task for item in self.selected[:1]]
             pool.prepare(side.early_spec(task) for side in (head, base) if side for task in first)
-            trials = self._plan(head, base, aside)
-            pool.prepare(t.spec for t in (*trials.head.values(), *trials.base.values()))
-            compares = any(t.spec and not t.only_imports for t in trials.head.values())
+            plan = self._plan(head, base, aside)
+            pool.prepare(t.spec for t in (*plan.head.values(), *plan.base.values()))
+            compares = any(t.spec and not t.only_imports for t in plan.head.values())
             ready = aside.submit(_load_diff) if compares else None
-            self._review_exports(None if trials.base_failure or not base else base.project)
-            rounds = Reruns(trials, head, base, pool)
-            rounds.first()
-            self._settle(trials, progress)
+            self._review_exports(None if plan.base_failure or not base else base.project)
+            reruns = Reruns(plan, head, base, pool)
+            reruns.first()
+            self._collect_results(plan, progress)
             if ready and not pool.cancelled:
                 ready.result()
-                self._compare(trials, rounds, pool, access)
+                self._compare(plan, reruns, pool, access)
         self._list_removed()
 
     def _plan(self, head: Side, base: Side | None, aside: ThreadPoolExecutor) -> Plan:
@@ -140,20 +140,20 @@ class Check:
             result.export_changes = reviewed.changes.get(name, [])
             result.exports = [f"exports/{file}" for file in reviewed.by_task.get(name, [])]
 
-    def _settle(self, trials: Plan, progress: Progress) -> None:
+    def _collect_results(self, plan: Plan, progress: Progress) -> None:
         listed = {}
-        for name, trial in trials.head.items():
+        for name, run in plan.head.items():
             result = self._results.get(name)
             if result is None:
-                fed = [n for n, t in trials.head.items() if name in t.sources] or ["the base"]
+                fed = [n for n, t in plan.head.items() if name in t.sources] or ["the base"]
                 result = Selected(self.project.tasks[name], "upstream", f"feeds {fed[0]}").result(
                     self.project, "unchecked"
                 )
             listed[name] = result
-            found = results.settle(trial, result, self.redactor)
+            found = results.set_status(run, result, self.redactor)
             if result.why != "upstream" or result.status == "failed":
                 self.report.findings += found
-            log = results.keep(trial, result, self.out, self.redactor, self.report.identity)
+            log = results.keep(run, result, self.out, self.redactor, self.report.identity)
             text = "\n".join(filter(None, [log.rstrip(), self.redactor.text(result.reason or "")]))
             progress.finished(f"{name}: {result.status}", text, failed=result.status == "failed")
         for name in self._results.keys() - listed.keys():
@@ -161,16 +161,16 @@ class Check:
             self.report.findings.append(self.project.tasks[name].finding("unchecked", message))
         self._results = {**listed, **self._results}
 
-    def _compare(self, trials: Plan, rounds: Reruns, pool: Pool, access: Access) -> None:
+    def _compare(self, plan: Plan, reruns: Reruns, pool: Pool, access: Access) -> None:
         from ubunye_ci.checks import verdicts
 
         impact, found, comparisons = self.impact, self.report.findings, {}
-        for name, head in trials.head.items():
+        for name, head in plan.head.items():
             if not head.passed or self._results[name].why == "upstream":
                 continue
-            base, task = trials.base.get(name), self.project.tasks[name]
-            if not impact or head.is_shared or trials.base_failure or (base and not base.passed):
-                found += [*verdicts.write_problems(head), *self._why_no_base(trials, base, task)]
+            base, task = plan.base.get(name), self.project.tasks[name]
+            if not impact or head.is_shared or plan.base_failure or (base and not base.passed):
+                found += [*verdicts.write_problems(head), *self._why_no_base(plan, base, task)]
                 continue
             tracked = not (head.reads_live_data or (base and base.reads_live_data))
             comparisons[name] = verdicts.Comparison(
@@ -183,7 +183,7 @@ class Check:
         with ThreadPoolExecutor(min(cores(), 4) if small else 1) as threads:
             # The second round starts with a wait for the clock. `judge` meets any failure again.
             early = [threads.submit(each.anticipate) for each in comparisons.values() if small]
-            again = rounds.repeat([name for name, each in comparisons.items() if each.differing()])
+            again = reruns.repeat([name for name, each in comparisons.items() if each.differing()])
             wait([future for future in early if not future.cancel()])
             if pool.cancelled:
                 return
@@ -201,8 +201,8 @@ class Check:
                 ]
             found += judged
 
-    def _why_no_base(self, trials: Plan, base: SandboxRun | None, task: Task) -> Iterator[Finding]:
-        why = trials.base_failure
+    def _why_no_base(self, plan: Plan, base: SandboxRun | None, task: Task) -> Iterator[Finding]:
+        why = plan.base_failure
         if base:
             while base.blocked_by:
                 base = base.blocked_by
@@ -235,9 +235,9 @@ class Check:
                 for o, ps in task.writes.items()
                 if not any(any(writers.overlapping(p)) for p in ps)
             ]
-            places = ", ".join(map(task.location, left))
+            datasets = ", ".join(map(task.location, left))
             message = f"{name} is removed" + (
-                f", and nothing writes {places} any more." if left else "."
+                f", and nothing writes {datasets} any more." if left else "."
             )
             self.report.findings.append(Finding.of("task-removed", message, task=name))
 
@@ -251,9 +251,9 @@ def _hidden_by_fixtures(
     base: SandboxRun | None, head: SandboxRun, before: Task | None, task: Task
 ) -> Iterator[Finding]:
     """An edit to an input changes nothing in the sandbox when one fixture serves both sides."""
-    for name, feed in head.wiring.inputs.items() if base and before else ():
+    for name, source in head.inputs.by_name.items() if base and before else ():
         assert before
-        if feed.is_fixture and before.blocks("inputs").get(name) not in (
+        if source.is_fixture and before.blocks("inputs").get(name) not in (
             None,
             task.blocks("inputs").get(name),
         ):
@@ -262,3 +262,26 @@ def _hidden_by_fixtures(
                 "stands in for it, so the diff cannot show that."
             )
             yield task.finding("input-not-compared", message, "CONFIG", "inputs", name)
+
+
+def _require_known_rules(project: Project) -> None:
+    for file in project.settings_files:
+        for name in file.values.rules.keys() - set(ADJUSTABLE):
+            hint = did_you_mean(name, ADJUSTABLE) or " docs/rules.md lists them."
+            raise file.error(
+                f"'{name}' is not a rule whose severity can be set.{hint}", "rules", name
+            )
+
+
+def _with_severities(project: Project, findings: Iterable[Finding]) -> list[Finding]:
+    """The findings with the severities that ubunye-ci.yaml gives, and without repeats."""
+    kept: dict[str, Finding] = {}
+    for found in findings:
+        task = project.tasks.get(found.task or "")
+        file = task.settings_file if task else project.settings_files[0]
+        severity = file.values.rules.get(found.rule, found.severity)
+        if found.rule == "settings-changed":  # or a change could hide that it edits the rules
+            severity = "error" if severity == "error" else found.severity
+        if severity != "off":
+            kept[found.model_dump_json()] = found.model_copy(update={"severity": severity})
+    return list(kept.values())

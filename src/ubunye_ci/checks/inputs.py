@@ -20,7 +20,7 @@ _QUERIED = ("hive", "unity", "delta")
 
 
 @dataclass(frozen=True)
-class Piece:
+class UpstreamOutput:
     """Another task's output, as part of what an input reads."""
 
     task: str
@@ -34,7 +34,7 @@ class InputSource:
     """Either a block that can be read as it is, or the outputs to read as their union."""
 
     block: dict[str, Any] | None = None
-    pieces: list[Piece] = field(default_factory=list)
+    outputs: list[UpstreamOutput] = field(default_factory=list)
     #: The partition that is read, when the input names a folder inside an output.
     partition: dict[str, str] = field(default_factory=dict)
     is_fixture: bool = False
@@ -43,61 +43,61 @@ class InputSource:
 
 @dataclass
 class Inputs:
-    inputs: dict[str, InputSource] = field(default_factory=dict)
+    by_name: dict[str, InputSource] = field(default_factory=dict)
     #: For `sql:` inputs: what each temporary view holds.
     views: dict[str, InputSource] = field(default_factory=dict)
     #: The (input, fixture name) of all that nothing stands in for.
-    lacks: list[tuple[str, str]] = field(default_factory=list)
+    missing: list[tuple[str, str]] = field(default_factory=list)
     #: The config's keys that lack a variable, with why.
     unfilled: dict[tuple[Any, ...], str] = field(default_factory=dict)
 
     @property
-    def feeds(self) -> list[InputSource]:
-        return [*self.inputs.values(), *self.views.values()]
+    def all_sources(self) -> list[InputSource]:
+        return [*self.by_name.values(), *self.views.values()]
 
     @property
-    def feeders(self) -> set[str]:
-        return {piece.task for feed in self.feeds for piece in feed.pieces}
+    def upstream(self) -> set[str]:
+        return {each.task for source in self.all_sources for each in source.outputs}
 
     @property
     def live(self) -> bool:
-        return any(feed.is_live for feed in self.feeds)
+        return any(source.is_live for source in self.all_sources)
 
     @property
     def runnable(self) -> bool:
-        return not (self.lacks or self.unfilled)
+        return not (self.missing or self.unfilled)
 
 
 class InputResolver:
     def __init__(
-        self, side: Side, affected: Callable[[str], bool], spare: Side | None = None
+        self, side: Side, affected: Callable[[str], bool], fallback: Side | None = None
     ) -> None:
-        """`spare` lends its fixtures: a change may add the ones that its base needs too."""
-        self._side, self._affected, self._spare = side, affected, spare
+        """`fallback` lends its fixtures: a change may add the ones that its base needs too."""
+        self._side, self._affected, self._fallback = side, affected, fallback
 
-    def wire(self, task: Task) -> Inputs:
-        wiring = Inputs()
+    def resolve(self, task: Task) -> Inputs:
+        inputs = Inputs()
         for name, block in task.blocks("inputs").items():
             read = task.reads[name]
             if block.get("sql") and block.get("format") in _QUERIED:
-                self._wire_query(task, name, block, wiring)
+                self._resolve_query(task, name, block, inputs)
                 continue
             tables = [
-                place.text
-                for place in read
-                if place.kind in ("table", "jdbc") and not block.get("sql")
+                dataset.text
+                for dataset in read
+                if dataset.kind in ("table", "jdbc") and not block.get("sql")
             ]
-            if feed := self._feed(
+            if source := self._source(
                 task, read[:1] if not block.get("sql") else [], [name, *tables], block
             ):
-                wiring.inputs[name] = feed
+                inputs.by_name[name] = source
             elif self._side.access.live_inputs:
                 path = (
                     {"path": self._side.live_path(str(block["path"]))} if block.get("path") else {}
                 )
-                wiring.inputs[name] = InputSource({**block, **path}, is_live=True)
+                inputs.by_name[name] = InputSource({**block, **path}, is_live=True)
             else:
-                wiring.lacks.append((name, name))
+                inputs.missing.append((name, name))
         secret = {
             k
             for name, uses in task.rendered.environment.items()
@@ -105,100 +105,113 @@ class InputResolver:
             for k in uses
         }
         for keys, why in task.rendered.missing.items():
-            feed = wiring.inputs.get(keys[2]) if keys[:2] == ("CONFIG", "inputs") else None
-            kept = feed is not None and (feed.is_live or "{{" in str(feed.block))
+            source = inputs.by_name.get(keys[2]) if keys[:2] == ("CONFIG", "inputs") else None
+            kept = source is not None and (source.is_live or "{{" in str(source.block))
             if kept or (
                 keys[0] == "CONFIG"
                 and keys[1] in ("transform", "expectations")
                 and keys not in secret
             ):
-                wiring.unfilled[keys] = why
-        return wiring
+                inputs.unfilled[keys] = why
+        return inputs
 
-    def _wire_query(self, task: Task, name: str, block: dict[str, Any], wiring: Inputs) -> None:
+    def _resolve_query(self, task: Task, name: str, block: dict[str, Any], inputs: Inputs) -> None:
         query, read = str(block["sql"]), task.reads[name]
-        feeds = {place: self._feed(task, [place], [place.text], {}) for place in read}
+        all_sources = {
+            dataset: self._source(task, [dataset], [dataset.text], {}) for dataset in read
+        }
         changed = any(
-            self._affected(p.task) for feed in feeds.values() if feed for p in feed.pieces
+            self._affected(p.task)
+            for source in all_sources.values()
+            if source
+            for p in source.outputs
         )
-        if not all(feeds.values()) and not changed and (whole := self._fixture(task, [name], {})):
-            wiring.inputs[name] = whole
+        if (
+            not all(all_sources.values())
+            and not changed
+            and (whole := self._fixture(task, [name], {}))
+        ):
+            inputs.by_name[name] = whole
             return
-        short = [_last(place) for places in task.reads.values() for place in dict.fromkeys(places)]
-        for place, feed in feeds.items():
-            if feed:
+        short = [
+            _last(dataset)
+            for datasets in task.reads.values()
+            for dataset in dict.fromkeys(datasets)
+        ]
+        for dataset, source in all_sources.items():
+            if source:
                 # Under its last name where it can be, so that `orders.id` still finds `db.orders`.
                 view = (
-                    _last(place)
-                    if short.count(_last(place)) == 1
-                    else re.sub(r"\W", "_", place.text)
+                    _last(dataset)
+                    if short.count(_last(dataset)) == 1
+                    else re.sub(r"\W", "_", dataset.text)
                 )
-                wiring.views[view], query = feed, _renamed(query, place, view)
+                inputs.views[view], query = source, _renamed(query, dataset, view)
             elif not self._side.access.live_inputs:
-                wiring.lacks.append((name, place.text))
-        wiring.inputs[name] = InputSource(
-            {"format": "hive", "sql": query}, is_live=not all(feeds.values())
+                inputs.missing.append((name, dataset.text))
+        inputs.by_name[name] = InputSource(
+            {"format": "hive", "sql": query}, is_live=not all(all_sources.values())
         )
 
-    def _feed(
+    def _source(
         self, task: Task, read: list[Dataset], names: list[str], block: dict[str, Any]
     ) -> InputSource | None:
         written = self._written(task, read[0]) if read else InputSource()
-        if any(self._affected(piece.task) for piece in written.pieces):
+        if any(self._affected(each.task) for each in written.outputs):
             return written  # a fixture here would hide the change
         if fixture := self._fixture(task, names, block):
             return fixture
         if read and read[0].kind == "local" and _in_copy(read[0], self._side.root):
             as_is = block or {"format": "s3", "path": read[0].text, "file_format": _suffix(read[0])}
-            return written if written.pieces else InputSource(dict(as_is))
-        return written if written.pieces else None
+            return written if written.outputs else InputSource(dict(as_is))
+        return written if written.outputs else None
 
     def _fixture(self, task: Task, names: list[str], block: dict[str, Any]) -> InputSource | None:
-        twin = self._spare.project.tasks.get(task.id) if self._spare else None
+        twin = self._fallback.project.tasks.get(task.id) if self._fallback else None
         found = fixtures.find(task, names, block) or (twin and fixtures.find(twin, names, block))
         return InputSource(found, is_fixture=True) if found else None
 
-    def _written(self, task: Task, place: Dataset) -> InputSource:
-        project, feed = self._side.project, InputSource()
-        feeders = project.graph.upstream[task.id]
-        for name, output in sorted(set(project.graph.writers.overlapping(place))):
-            if name not in feeders:
+    def _written(self, task: Task, dataset: Dataset) -> InputSource:
+        project, source = self._side.project, InputSource()
+        upstream = project.graph.upstream[task.id]
+        for name, output in sorted(set(project.graph.writers.overlapping(dataset))):
+            if name not in upstream:
                 continue
             writer = project.tasks[name]
             theirs = writer.writes[output][0].parts
-            feed.pieces.append(Piece(name, output, theirs[len(place.parts) :]))
+            source.outputs.append(UpstreamOutput(name, output, theirs[len(dataset.parts) :]))
             columns = writes.of_output(writer, output).partition_by
-            for column, _, value in (part.partition("=") for part in place.parts[len(theirs) :]):
+            for column, _, value in (part.partition("=") for part in dataset.parts[len(theirs) :]):
                 if column in columns:
-                    feed.partition[column] = value
-        return feed
+                    source.partition[column] = value
+        return source
 
 
-def _in_copy(place: Dataset, root: Path) -> bool:
-    if not place.path.is_relative_to(root):
+def _in_copy(dataset: Dataset, root: Path) -> bool:
+    if not dataset.path.is_relative_to(root):
         return False
-    whole = Path(*place.parts)
+    whole = Path(*dataset.parts)
     if whole.is_dir():
         return any(whole.iterdir())  # a link that left the repository is an empty folder here
     return whole.exists() or any(glob.iglob(re.sub(r"\{[^{}]*,[^{}]*\}", "*", str(whole))))
 
 
-def _suffix(place: Dataset) -> str:
-    return Path(place.text).suffix.lstrip(".").lower() or "parquet"
+def _suffix(dataset: Dataset) -> str:
+    return Path(dataset.text).suffix.lstrip(".").lower() or "parquet"
 
 
-def _last(place: Dataset) -> str:
-    return re.sub(r"\W", "_", place.parts[-1])
+def _last(dataset: Dataset) -> str:
+    return re.sub(r"\W", "_", dataset.parts[-1])
 
 
-def _renamed(query: str, place: Dataset, view: str) -> str:
+def _renamed(query: str, dataset: Dataset, view: str) -> str:
     """The query with one table's name replaced, outside text and comments."""
-    if place.kind == "table":
-        parts = re.findall(r"(?:\{\{.*?\}\}|[^.])+", place.text)
+    if dataset.kind == "table":
+        parts = re.findall(r"(?:\{\{.*?\}\}|[^.])+", dataset.text)
         name = r"\s*\.\s*".join(f"`?{re.escape(part)}`?" for part in parts)
         if parts == [view]:
             return query
     else:
-        name = rf"\w+\.`{re.escape(place.text)}`"
+        name = rf"\w+\.`{re.escape(dataset.text)}`"
     pattern = rf"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|--[^\n]*)|(?<![\w.`]){name}(?![\w`])"""
     return re.sub(pattern, lambda found: found[1] or f"`{view}`", query, flags=re.IGNORECASE)

@@ -1,8 +1,10 @@
-"""Planning what runs on each side: the affected tasks, and all that feeds them."""
+"""What runs on each side: the affected tasks and their upstream, and again where outputs differ."""
 
 from __future__ import annotations
 
 import itertools
+import math
+import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from ubunye_ci.project import datasets, tasks
 from ubunye_ci.project.graph import DECLARED
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.workers import specs
+from ubunye_ci.workers.pool import Pool
 from ubunye_ci.workers.spark import defaults
 
 
@@ -35,21 +38,21 @@ class Plan:
             try:
                 former = (renamed.get(name, name) for name in wanted if name in self.affected)
                 both = [name for name in former if name in base.project.tasks]
-                earlier = self._wire(
-                    base, both, InputResolver(base, self.affected.__contains__, spare=head)
+                earlier = self._resolve(
+                    base, both, InputResolver(base, self.affected.__contains__, fallback=head)
                 )
             except Failure as failure:
                 self.base_failure = str(failure)
         shared = [
             name for name in earlier if name not in self.affected and name in head.project.tasks
         ]
-        wirings = self._wire(
+        resolved = self._resolve(
             head, [*wanted, *shared], InputResolver(head, self.affected.__contains__)
         )
-        self._plan(head, wirings, self.head, {})
+        self._plan(head, resolved, self.head, {})
         try:
             if base:
-                own = {name: wiring for name, wiring in earlier.items() if name not in shared}
+                own = {name: inputs for name, inputs in earlier.items() if name not in shared}
                 self._plan(base, own, self.base, {name: self.head[name] for name in shared})
         except Failure as failure:
             self.base, self.base_failure = {}, str(failure)
@@ -64,66 +67,107 @@ class Plan:
         touched = {
             base.root / part for name in map(Path, changed) for part in (name, *name.parents)
         }
-        for trial in self.base.values():
+        for run in self.base.values():
             for block in (
-                feed.block for feed in trial.wiring.feeds if feed.block and not feed.is_live
+                source.block
+                for source in run.inputs.all_sources
+                if source.block and not source.is_live
             ):
-                place = datasets.of_path(str(block.get("path", "/")), trial.task.request.workdir)
-                if place.path.is_relative_to(base.root) and place.path not in touched:
-                    twin = self._head.root / Path(*place.parts).relative_to(base.root)
+                dataset = datasets.of_path(str(block.get("path", "/")), run.task.request.workdir)
+                if dataset.path.is_relative_to(base.root) and dataset.path not in touched:
+                    twin = self._head.root / Path(*dataset.parts).relative_to(base.root)
                     block["path"] = str(twin)
 
-    def _wire(self, side: Side, names: Iterable[str], wirer: InputResolver) -> dict[str, Inputs]:
+    def _resolve(
+        self, side: Side, names: Iterable[str], resolver: InputResolver
+    ) -> dict[str, Inputs]:
         """These tasks and all that feeds them, in an order that they can run in."""
         found: dict[str, Inputs] = {}
         for name in (waiting := list(names)):
             if name not in found:
-                found[name] = wirer.wire(side.project.tasks[name])
-                waiting += self._feeders(side, name, found[name])
+                found[name] = resolver.resolve(side.project.tasks[name])
+                waiting += self._upstream(side, name, found[name])
         return {name: found[name] for name in side.project.graph.order(found)}
 
-    def _feeders(self, side: Side, name: str, wiring: Inputs) -> list[str]:
+    def _upstream(self, side: Side, name: str, inputs: Inputs) -> list[str]:
         project = side.project
         declared = [n for n, link in project.graph.upstream[name].items() if link == DECLARED]
-        return sorted({*wiring.feeders, *declared})
+        return sorted({*inputs.upstream, *declared})
 
     def _plan(
         self,
         side: Side,
-        wirings: dict[str, Inputs],
-        trials: dict[str, SandboxRun],
+        resolved: dict[str, Inputs],
+        runs: dict[str, SandboxRun],
         shared: dict[str, SandboxRun],
     ) -> None:
-        feeds = [feed for wiring in wirings.values() for feed in wiring.feeds if feed.block]
+        all_sources = [
+            source for inputs in resolved.values() for source in inputs.all_sources if source.block
+        ]
         workdir = side.project.request.workdir
         paths = {
-            workdir / str(feed.block["path"]).partition("*")[0]
-            for feed in feeds
-            if feed.block and feed.block.get("path")
+            workdir / str(source.block["path"]).partition("*")[0]
+            for source in all_sources
+            if source.block and source.block.get("path")
         }
         small = defaults.files_are_small(paths) and all(
             t.spec is None or t.spec.small or t.spec.backend != "spark" for t in shared.values()
         )
-        for name, wiring in wirings.items():
+        for name, inputs in resolved.items():
             task = side.project.tasks[name]
-            trial = trials[name] = SandboxRun(side, task, wiring, self.new_folder(), None)
-            trial.sources = {
-                n: trials.get(n) or shared[n] for n in self._feeders(side, name, wiring)
-            }
-            trial.only_imports = not wiring.runnable or any(
-                s.only_imports for s in trial.sources.values()
+            run = runs[name] = SandboxRun(side, task, inputs, self.new_folder(), None)
+            run.sources = {n: runs.get(n) or shared[n] for n in self._upstream(side, name, inputs)}
+            run.only_imports = not inputs.runnable or any(
+                s.only_imports for s in run.sources.values()
             )
-            trial.is_shared = name not in self.affected
+            run.is_shared = name not in self.affected
             if tasks.schema_problems(task):
-                trial.only_imports = False
-            elif not trial.only_imports:
+                run.only_imports = False
+            elif not run.only_imports:
                 specs.require_java([task])
-                trial.spec, trial.needs = (
-                    side.spec(task, live=wiring.live, small=small),
-                    list(trial.sources.values()),
+                run.spec, run.needs = (
+                    side.spec(task, live=inputs.live, small=small),
+                    list(run.sources.values()),
                 )
             elif side is self._head:
-                trial.spec = side.import_spec(task)
+                run.spec = side.import_spec(task)
 
     def new_folder(self) -> Path:
         return self._head.folder.parent / "data" / str(next(self._numbers))
+
+
+class Reruns:
+    def __init__(self, plan: Plan, head: Side, base: Side | None, pool: Pool) -> None:
+        self._plan, self._head, self._base, self._pool = plan, head, base, pool
+        self._snapshot = head.folder / "scratch-before"
+
+    def first(self) -> None:
+        plan = self._plan
+        shared = [run for name, run in plan.head.items() if name not in plan.affected]
+        own = [*plan.base.values(), *(t for name, t in plan.head.items() if name in plan.affected)]
+        self._pool.run(shared)
+        # What the shared tasks left in their scratch folder, such as a model, feeds both sides.
+        shutil.copytree(self._head.scratch, self._snapshot, symlinks=True)
+        if self._base:
+            self._base.reset_scratch(self._snapshot)
+        self._pool.run(own)
+
+    def repeat(self, names: Collection[str]) -> dict[SandboxRun, SandboxRun]:
+        """Run these tasks, and the affected ones that feed them, once more on each side."""
+        plan = self._plan
+        again: dict[SandboxRun, SandboxRun] = {}
+        for runs in (plan.base, plan.head):
+            needed = {t for name in names for t in (runs[name], *runs[name].ancestors())}
+            for first in (t for t in runs.values() if t in needed and t.task.id in plan.affected):
+                second = again[first] = SandboxRun(
+                    first.side, first.task, first.inputs, plan.new_folder(), first.spec
+                )
+                second.sources = {
+                    name: again.get(source, source) for name, source in first.sources.items()
+                }
+                second.needs = list(second.sources.values())
+                second.not_before = math.floor(first.ended) + 1.01  # a clock may tick in seconds
+        for side in {run.side for run in again}:
+            side.reset_scratch(self._snapshot)
+        self._pool.run(list(again.values()))
+        return again

@@ -1,4 +1,4 @@
-"""From a head trial to its line in the report."""
+"""From a sandbox run of the head to its line in the report."""
 
 from __future__ import annotations
 
@@ -21,28 +21,28 @@ from ubunye_ci.report.model import TaskResult
 from ubunye_ci.workers import findings, logs
 
 
-def faults(trial: SandboxRun, redactor: Redactor) -> list[Finding]:
-    """Why a trial failed, with the repository's paths in place of the copy's."""
-    found = tasks.schema_problems(trial.task) if trial.spec is None else []
-    for fault in trial.outcome.faults if trial.outcome else ():
-        found.append(findings.of_fault(fault, trial.task, trial.side.project, redactor))
-    return [f.model_copy(update={"message": trial.side.unmoved(f.message)}) for f in found]
+def faults(run: SandboxRun, redactor: Redactor) -> list[Finding]:
+    """Why a run failed, with the repository's paths in place of the copy's."""
+    found = tasks.schema_problems(run.task) if run.spec is None else []
+    for fault in run.outcome.faults if run.outcome else ():
+        found.append(findings.of_fault(fault, run.task, run.side.project, redactor))
+    return [f.model_copy(update={"message": run.side.unmoved(f.message)}) for f in found]
 
 
-def settle(trial: SandboxRun, result: TaskResult, redactor: Redactor) -> list[Finding]:
+def set_status(run: SandboxRun, result: TaskResult, redactor: Redactor) -> list[Finding]:
     """Set the result's status, and give the findings that explain it."""
-    if trial.outcome:
-        redactor.add(trial.outcome.secrets)
-    if found := faults(trial, redactor):
+    if run.outcome:
+        redactor.add(run.outcome.secrets)
+    if found := faults(run, redactor):
         result.status, result.reason = "failed", found[0].message
-    elif trial.passed:
-        result.status, result.seconds = "passed", round(trial.record["duration_sec"], 3)
-        for output, measured in zip(result.outputs, trial.record["outputs"], strict=False):
+    elif run.passed:
+        result.status, result.seconds = "passed", round(run.record["duration_sec"], 3)
+        for output, measured in zip(result.outputs, run.record["outputs"], strict=False):
             output.rows, output.data_hash = measured["row_count"], measured["data_hash"]
-        found = findings.of_success(trial.record, trial.task)
-    elif trial.only_imports:
-        found = [_unchecked(trial, result)]
-    elif cause := trial.blocked_by:
+        found = findings.of_success(run.record, run.task)
+    elif run.only_imports:
+        found = [_unchecked(run, result)]
+    elif cause := run.blocked_by:
         while cause.blocked_by:
             cause = cause.blocked_by
         result.status, result.reason = "blocked", f"{cause.task.id} failed."
@@ -51,10 +51,10 @@ def settle(trial: SandboxRun, result: TaskResult, redactor: Redactor) -> list[Fi
 
 def _fixture_lines(lacking: list[SandboxRun]) -> list[str]:
     settings = {}
-    for trial in lacking:
-        task = trial.task
+    for run in lacking:
+        task = run.task
         home = Path(os.path.relpath(task.folder / FIXTURES, task.settings_file.folder))
-        files = {name: f"{fixtures.file_stem(name)}.csv" for _, name in trial.wiring.lacks}
+        files = {name: f"{fixtures.file_stem(name)}.csv" for _, name in run.inputs.missing}
         settings[task.id] = {
             "fixtures": {name: (home / file).as_posix() for name, file in files.items()}
         }
@@ -63,17 +63,17 @@ def _fixture_lines(lacking: list[SandboxRun]) -> list[str]:
     return [f"# in ubunye-ci.yaml; or capture them: ubunye-ci fixture {capture}", text]
 
 
-def _unchecked(trial: SandboxRun, result: TaskResult) -> Finding:
-    task, wiring = trial.task, trial.wiring
-    lacking = [each for each in (trial, *trial.ancestors()) if each.wiring.lacks]
+def _unchecked(run: SandboxRun, result: TaskResult) -> Finding:
+    task, inputs = run.task, run.inputs
+    lacking = [each for each in (run, *run.ancestors()) if each.inputs.missing]
     lines = _fixture_lines(lacking) if lacking else []
     keys: tuple[object, ...]
-    if wiring.lacks:
-        names = ", ".join(dict.fromkeys(f"'{name}'" for _, name in wiring.lacks))
+    if inputs.missing:
+        names = ", ".join(dict.fromkeys(f"'{name}'" for _, name in inputs.missing))
         result.reason = f"Nothing stands in for {names} in the sandbox."
-        keys = ("CONFIG", "inputs", wiring.lacks[0][0])
-    elif wiring.unfilled:
-        keys, why = next(iter(wiring.unfilled.items()))
+        keys = ("CONFIG", "inputs", inputs.missing[0][0])
+    elif inputs.unfilled:
+        keys, why = next(iter(inputs.unfilled.items()))
         result.reason = f"{'.'.join(map(str, keys))} {why}."
         unset = [name for name, uses in task.rendered.environment.items() if keys in uses]
         absent = sorted(task.rendered.variables - task.variables.keys() - {"task_dir"})
@@ -86,8 +86,10 @@ def _unchecked(trial: SandboxRun, result: TaskResult) -> Finding:
             yaml.safe_dump({"sandbox": {k: v for k, v in values.items() if v}}).rstrip(),
         ]
     else:
-        stuck = next(each for each in trial.ancestors() if not each.wiring.runnable)
-        why = "lacks an input" if stuck.wiring.lacks else next(iter(stuck.wiring.unfilled.values()))
+        stuck = next(each for each in run.ancestors() if not each.inputs.runnable)
+        why = (
+            "lacks an input" if stuck.inputs.missing else next(iter(stuck.inputs.unfilled.values()))
+        )
         result.reason, keys = f"It needs {stuck.task.id}, which {why}.", ("CONFIG", "inputs")
     if task.settings.waiver:
         return task.finding("waived", f"{result.reason} Waived: {task.settings.waiver}", *keys)
@@ -98,13 +100,13 @@ def _unchecked(trial: SandboxRun, result: TaskResult) -> Finding:
 
 
 def keep(
-    trial: SandboxRun, result: TaskResult, out: Path, redactor: Redactor, identity: dict[str, str]
+    run: SandboxRun, result: TaskResult, out: Path, redactor: Redactor, identity: dict[str, str]
 ) -> str:
-    """Put the trial's record and log in the result folder, and give the log."""
-    if not trial.outcome:
+    """Put the run's record and log in the result folder, and give the log."""
+    if not run.outcome:
         return ""
-    if trial.record and not trial.only_imports:
-        record = {**trial.record, "error": result.reason}
+    if run.record and not run.only_imports:
+        record = {**run.record, "error": result.reason}
         # Marked, and with no real location, so that nothing takes it for a write.
         record["environment"] = {**record["environment"], "identity": identity, "sandbox": True}
         for side in ("inputs", "outputs"):
@@ -115,7 +117,7 @@ def keep(
         for name, text in files.items():
             write_whole(out / portable(f"records/{result.id}/{name}"), text)
         result.record = portable(f"records/{result.id}/{next(iter(files))}")
-    if (log := trial.side.unmoved(logs.readable(trial.outcome.log, redactor))).strip():
+    if (log := run.side.unmoved(logs.readable(run.outcome.log, redactor))).strip():
         result.log = portable(f"logs/{result.id}/head.log")
         write_whole(out / result.log, log)
     return log

@@ -21,11 +21,11 @@ class SandboxRun(Step):
     """A task that lacks an input is only imported, and does not pass."""
 
     def __init__(
-        self, side: Side, task: Task, wiring: Inputs, folder: Path, spec: Spec | None
+        self, side: Side, task: Task, inputs: Inputs, folder: Path, spec: Spec | None
     ) -> None:
-        self.side, self.task, self.wiring, self.folder, self.spec = side, task, wiring, folder, spec
+        self.side, self.task, self.inputs, self.folder, self.spec = side, task, inputs, folder, spec
         self.title, self.timeout = f"{task.id} ({side.name})", task.settings.timeout
-        #: The trials whose outputs it reads, by task id.
+        #: The runs whose outputs it reads, by task id.
         self.sources: Mapping[str, SandboxRun] = {}
         self.only_imports = False
         #: The change does not reach it, so this one run serves both sides.
@@ -40,7 +40,7 @@ class SandboxRun(Step):
         if self.spec is None:
             self.passed = False
             return None
-        task, live = self.task, self.wiring.live
+        task, live = self.task, self.inputs.live
         conf = self.side.spark_conf(task, live=live)
         job = specs.job(task, spark_settings.split(conf)[1])
         job.catalog, job.schema = (job.catalog, job.schema) if live else (None, None)
@@ -49,8 +49,12 @@ class SandboxRun(Step):
         inputs = {name: _parquet(self.folder) for name in task.reads}
         if not self.only_imports:
             time.sleep(max(0, self.not_before - time.time()))
-            inputs = {name: self._block(feed, job) for name, feed in self.wiring.inputs.items()}
-            job.views = {name: self._block(feed, job) for name, feed in self.wiring.views.items()}
+            inputs = {
+                name: self._block(source, job) for name, source in self.inputs.by_name.items()
+            }
+            job.views = {
+                name: self._block(source, job) for name, source in self.inputs.views.items()
+            }
         job.config["CONFIG"] = {**job.config["CONFIG"], "inputs": inputs, "outputs": outputs}
         return job
 
@@ -72,12 +76,12 @@ class SandboxRun(Step):
     @property
     def reads_live_data(self) -> bool:
         """Whether it, or anything that feeds it, read from outside the repository."""
-        return any(trial.wiring.live for trial in (self, *self.ancestors()))
+        return any(run.inputs.live for run in (self, *self.ancestors()))
 
     def ancestors(self) -> list[SandboxRun]:
         found = dict.fromkeys(self.sources.values())
-        for trial in (waiting := list(found)):
-            new = [source for source in trial.sources.values() if source not in found]
+        for run in (waiting := list(found)):
+            new = [source for source in run.sources.values() if source not in found]
             found.update(dict.fromkeys(new))
             waiting += new
         return list(found)
@@ -89,20 +93,20 @@ class SandboxRun(Step):
     def files(self, name: str) -> list[Path]:
         return sorted(self.output(name).glob("[!._]*.parquet")) if name in self.task.writes else []
 
-    def _block(self, feed: InputSource, job: Job) -> dict[str, Any]:
-        if feed.block:
-            return feed.block
-        union = self.folder / f"input-{self.wiring.feeds.index(feed)}"
-        for number, piece in enumerate(feed.pieces):
+    def _block(self, source: InputSource, job: Job) -> dict[str, Any]:
+        if source.block:
+            return source.block
+        union = self.folder / f"input-{self.inputs.all_sources.index(source)}"
+        for number, each in enumerate(source.outputs):
             # Spark turns `name=value` folders into columns, as it would with the real layout.
-            folder = union.joinpath(*(part for part in piece.below if "=" in part))
+            folder = union.joinpath(*(part for part in each.below if "=" in part))
             folder.mkdir(parents=True, exist_ok=True)
-            for file in self.sources[piece.task].files(piece.output):
+            for file in self.sources[each.task].files(each.output):
                 if not (link := folder / f"{number}-{file.name}").exists():
                     os.link(file, link)
-        if feed.partition:
-            job.partitions[str(union)] = feed.partition
-        merged = len(feed.pieces) > 1 and self.task.backend == "spark"
+        if source.partition:
+            job.partitions[str(union)] = source.partition
+        merged = len(source.outputs) > 1 and self.task.backend == "spark"
         return _parquet(union, options={"mergeSchema": "true"} if merged else {})
 
 

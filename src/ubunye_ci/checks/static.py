@@ -13,6 +13,8 @@ from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.tasks import Task
 
+_JUDGING = ("waiver", "ignore_columns", "tolerance", "keys", "live_inputs", "secrets", "samples")
+
 
 def of_task(project: Project, task: Task) -> Iterator[Finding]:
     formats = {name: write.file_format for name, write in writes.of_task(task).items()}
@@ -30,12 +32,12 @@ def of_task(project: Project, task: Task) -> Iterator[Finding]:
 
 def _shared_destinations(project: Project, task: Task) -> Iterator[Finding]:
     for output, written in task.writes.items():
-        for place in written:
-            for name, theirs in project.graph.writers.overlapping(place):
+        for dataset in written:
+            for name, theirs in project.graph.writers.overlapping(dataset):
                 other = project.tasks[name]
-                if (name, theirs) == (task.id, output) or place.kind == "service":
+                if (name, theirs) == (task.id, output) or dataset.kind == "service":
                     continue
-                outer = len(place.parts) - len(other.writes[theirs][0].parts)
+                outer = len(dataset.parts) - len(other.writes[theirs][0].parts)
                 ours_wipes, theirs_wipes = _wipes(task, output), _wipes(other, theirs)
                 # One task may reset a table that others then add to, but only in a fixed order.
                 ordered = (
@@ -57,8 +59,8 @@ def _wipes(task: Task, output: str) -> bool:
 
 
 def orphans(project: Project, impact: Impact, task: Task) -> Iterator[Finding]:
-    for name, former, place in impact.orphans.get(task.id, ()):
-        if not any(writer != task.id for writer, _ in project.graph.writers.overlapping(place)):
+    for name, former, dataset in impact.orphans.get(task.id, ()):
+        if not project.graph.written_by_others(task, dataset):
             gone = "is removed" if former in impact.removed else "no longer writes there"
             message = (
                 f"The input '{name}' reads what {former} wrote, but that task {gone}, "
@@ -74,35 +76,22 @@ def settings_changes(project: Project, impact: Impact) -> Iterator[Finding]:
         file = task.settings_file
         if not file.document or file.document.name not in impact.change.paths:
             continue
-        before, now = (
-            _judging(impact.settings_before(task).values.model_dump()),
-            _judging(file.values.model_dump()),
-        )
+        before = _judging(impact.settings_before(task).values.model_dump())
+        now = _judging(file.values.model_dump())
         if edited := sorted(key for key in {*before, *now} if before.get(key) != now.get(key)):
             names = ", ".join(".".join(keys) for keys in edited)
-            grants = " Access is granted by the base's settings, so those take effect once merged."
-            yield Finding.of(
-                "settings-changed",
-                f"This change edits settings that decide its own verdict: {names}."
-                + grants * any(keys[0] == "sandbox" for keys in edited),
-                file=file.document.name,
-                line=file.document.line(*edited[0]),
-            )
+            message = f"This change edits settings that decide its own verdict: {names}."
+            if any(keys[0] == "sandbox" for keys in edited):
+                message += (
+                    " Access is granted by the base's settings, so those take effect once merged."
+                )
+            yield file.document.finding("settings-changed", message, *edited[0])
 
 
 def _judging(node: dict[str, Any], keys: tuple[str, ...] = ()) -> dict[tuple[str, ...], object]:
     found: dict[tuple[str, ...], object] = {}
     for key, value in node.items():
-        judges = key in (
-            "waiver",
-            "ignore_columns",
-            "tolerance",
-            "keys",
-            "live_inputs",
-            "secrets",
-            "samples",
-        )
-        if (judges or keys == ("rules",)) and value:
+        if (key in _JUDGING or keys == ("rules",)) and value:
             found[(*keys, key)] = value
         elif isinstance(value, dict) and key not in ("variables", "environment", "exports"):
             found.update(_judging(value, (*keys, key)))

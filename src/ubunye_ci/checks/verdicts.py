@@ -12,7 +12,7 @@ from ubunye_ci.core.errors import did_you_mean
 from ubunye_ci.core.findings import Finding
 from ubunye_ci.project import writes
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.report.diffs import DataDiff
+from ubunye_ci.report.model import DataDiff
 
 
 def candidate_keys(task: Task, output: str) -> list[list[str]]:
@@ -29,11 +29,11 @@ def candidate_keys(task: Task, output: str) -> list[list[str]]:
     return [list(key) for key in dict.fromkeys(map(tuple, keys)) if key]
 
 
-def write_problems(trial: SandboxRun) -> Iterator[Finding]:
+def write_problems(run: SandboxRun) -> Iterator[Finding]:
     """What the real writer would trip over, where the sandbox's Parquet did not."""
-    task = trial.task
+    task = run.task
     for name, write in writes.of_task(task).items():
-        at, files = ("CONFIG", "outputs", name), trial.files(name)
+        at, files = ("CONFIG", "outputs", name), run.files(name)
         keys = list(write.merge_keys) if write.effect is writes.Effect.MERGES else []
         if keys and files and (problem := diff.key_problem(files, keys)):
             yield task.finding("merge-keys", f"'{name}': {problem}", *at, "merge_keys")

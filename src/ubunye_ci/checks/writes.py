@@ -51,18 +51,18 @@ def between(before: Mapping[str, Task], now: Mapping[str, Task]) -> Iterator[Fin
     """Outputs are matched by destination first, so that a rename hides nothing."""
     before, now = ({n: t for n, t in side.items() if not t.problems} for side in (before, now))
     former = {p: (t, name) for t in before.values() for name, ps in t.writes.items() for p in ps}
-    written = {place for task in now.values() for ps in task.writes.values() for place in ps}
+    written = {dataset for task in now.values() for dataset in task.destinations}
     for task in now.values():
         earlier = before.get(task.id)
-        for name, places in task.writes.items():
+        for name, datasets in task.writes.items():
             namesake = (earlier, name) if earlier and name in earlier.writes else None
-            stays = namesake and namesake[0].writes[name] == places
+            stays = namesake and namesake[0].writes[name] == datasets
             if namesake and (old := _destination(*namesake)) != (new := _destination(task, name)):
                 block = task.blocks("outputs")[name]
                 key = next((k for k in ("path", "table", "tbl_name", "url") if k in block), "")
                 message = f"'{name}' is written to {new}, not {old}."
                 yield task.finding("destination-changed", message, "CONFIG", "outputs", name, key)
-            occupant = None if stays else next((former[p] for p in places if p in former), None)
+            occupant = None if stays else next((former[p] for p in datasets if p in former), None)
             if match := occupant or namesake:
                 yield from _how(*match, task, name)
         for name in (n for n in earlier.writes if n not in task.writes) if earlier else ():
@@ -96,9 +96,9 @@ def _how(before: Task, was: str, task: Task, name: str) -> Iterator[Finding]:
 
 
 def _destination(task: Task, output: str) -> str:
-    block, context = task.blocks("outputs")[output], task.place_context
+    block, context = task.blocks("outputs")[output], task.dataset_context
     kind = "/".join(str(block[key]) for key in ("format", "file_format") if block.get(key))
-    tables = [place for place in task.writes[output] if place.kind == "table"]
+    tables = [dataset for dataset in task.writes[output] if dataset.kind == "table"]
     qualified = (
         tables
         and (context.catalog or context.schema)

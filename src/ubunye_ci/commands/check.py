@@ -27,14 +27,14 @@ def check(
             "a fork's code the repository's secrets. Use pull_request; docs/github.md shows how "
             "to comment on forks."
         )
-    choice = selection.choose(session, options)
-    session.redactor.add(filter(None, map(choice.project.request.environment.get, secrets)))
+    chosen = selection.choose(session, options)
+    session.redactor.add(filter(None, map(chosen.project.request.environment.get, secrets)))
     session.mark_unfinished()
     Check(
-        choice.project,
-        choice.selected,
-        choice.removed,
-        choice.impact,
+        chosen.project,
+        chosen.selected,
+        chosen.removed,
+        chosen.impact,
         Access(live_inputs, frozenset(secrets), samples),
         session.report,
         session.redactor,

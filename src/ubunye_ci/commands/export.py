@@ -49,8 +49,8 @@ def export(session: Session, flags: ExportFlags) -> None:
     session.redactor.register_secrets(
         [flags.install, flags.run_records, flags.run_records_fallback]
     )
-    choice = _choose(flags, session)
-    project, packs = choice.project, Packs(choice.project)
+    chosen = _choose(flags, session)
+    project, packs = chosen.project, Packs(chosen.project)
     made = release.build(project, packs)
     session.report.release_id = made.release_id
     if flags.expect_release and flags.expect_release.lower() not in (
@@ -65,7 +65,7 @@ def export(session: Session, flags: ExportFlags) -> None:
     elif flags.update or (flags.verify and not flags.output):
         _checked_in(flags, session, project)
     else:
-        selected = {item.task.id: item for item in choice.selected}
+        selected = {item.task.id: item for item in chosen.selected}
         built = build.make(project, selected, overrides, packs)
         destination = flags.output and Destination(
             built, Path(os.path.abspath(os.path.expanduser(flags.output)))
@@ -116,7 +116,7 @@ def _deliver(
     flags: ExportFlags, session: Session, export: Export, destination: Destination
 ) -> None:
     if flags.verify:
-        _show_differences(session, destination.differences(_mend_command(flags, export)))
+        _show_differences(session, destination.differences(_fix_command(flags, export)))
     else:
         _write(session, destination, prune=flags.prune)
 
@@ -130,12 +130,12 @@ def _checked_in(flags: ExportFlags, session: Session, project: Project) -> None:
     for export, destination in checked_in.exports(project):
         _report(session, export, {})
         if flags.verify:
-            _show_differences(session, destination.differences(checked_in.mend_command(project)))
+            _show_differences(session, destination.differences(checked_in.fix_command(project)))
         else:
             _write(session, destination, prune=True)
 
 
-def _mend_command(flags: ExportFlags, export: Export) -> str:
+def _fix_command(flags: ExportFlags, export: Export) -> str:
     """This call again, but writing."""
     options, request = flags.options, export.project.request
     values_of = {

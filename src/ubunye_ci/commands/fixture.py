@@ -16,9 +16,9 @@ def fixture(
 ) -> None:
     if not (options.tasks or options.configs):
         raise UsageError("This copies real data into the repository, so name the task with -t.")
-    choice = selection.choose(session, options)
-    project, steps = choice.project, []
-    for task in (item.task for item in choice.selected):
+    chosen = selection.choose(session, options)
+    project, steps = chosen.project, []
+    for task in (item.task for item in chosen.selected):
         if task.problems:
             raise Failure(task.problems[0].message)
         for name, block in capture.sources(project, task, inputs):
@@ -27,7 +27,7 @@ def fixture(
             if fixtures.find(task, [name], block) and not replace:
                 session.say(f"{task.id}: '{name}' has a fixture. --replace overwrites it.")
             else:
-                steps.append(capture.Capture(task, name, block, rows))
+                steps.append(capture.FixtureCapture(task, name, block, rows))
     with Pool() as pool:
         pool.run(steps)
     for step in steps:

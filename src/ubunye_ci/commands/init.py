@@ -81,14 +81,16 @@ def _waivers(project: Project) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         side = Side("head", Path(folder).resolve(), project, Access(), Redactor())
         copies.of_files(project.root, Packs(project).under("."), side.root)
-        tasks, wirer = side.project.tasks, InputResolver(side, lambda _: True)
+        tasks, resolver = side.project.tasks, InputResolver(side, lambda _: True)
         for name in side.project.graph.order([n for n in tasks if not tasks[n].problems]):
-            wiring = wirer.wire(tasks[name])
-            if wiring.lacks:
-                reasons[name] = f"No fixture yet for {', '.join(stem for _, stem in wiring.lacks)}"
-            elif stuck := sorted(wiring.feeders & reasons.keys()):
+            inputs = resolver.resolve(tasks[name])
+            if inputs.missing:
+                reasons[name] = (
+                    f"No fixture yet for {', '.join(stem for _, stem in inputs.missing)}"
+                )
+            elif stuck := sorted(inputs.upstream & reasons.keys()):
                 reasons[name] = f"Reads from {stuck[0]}, which cannot run yet"
-            elif not wiring.runnable:
+            elif not inputs.runnable:
                 reasons[name] = "A variable has no value under `sandbox` yet"
     return [
         f"  {json.dumps(name, ensure_ascii=False)}:\n"

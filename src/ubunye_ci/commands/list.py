@@ -13,9 +13,9 @@ from ubunye_ci.commands.session import Session
 
 def list_tasks(session: Session, options: Options, *, as_json: bool) -> None:
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Azure prints its outputs
-        choice = selection.choose(session, options, backfill=True)
-    for item in choice.selected:
-        session.report.tasks.append(item.result(choice.project, "unchecked"))
+        chosen = selection.choose(session, options, backfill=True)
+    for item in chosen.selected:
+        session.report.tasks.append(item.result(chosen.project, "unchecked"))
         for finding in item.task.problems:
             session.report.findings.append(finding.model_copy(update={"severity": "warning"}))
     results = session.masked_report().tasks
@@ -24,7 +24,7 @@ def list_tasks(session: Session, options: Options, *, as_json: bool) -> None:
         print(json.dumps(rows, indent=2))
         return
     lines = []
-    for item, result in zip(choice.selected, results, strict=True):
+    for item, result in zip(chosen.selected, results, strict=True):
         lines.append(f"{result.id}  ({': '.join(filter(None, [result.why, result.detail]))})")
         for output in result.outputs:
             unset = ", ".join(item.task.defaulted(output.name))

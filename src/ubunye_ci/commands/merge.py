@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from ubunye_ci.commands import result_folder
-from ubunye_ci.commands.session import Session
+from ubunye_ci.commands.session import Session, require_apart
 from ubunye_ci.report import merging, parts
 
 
@@ -15,7 +14,7 @@ def merge(session: Session, folders: Sequence[str]) -> None:
     given, wanted = list(map(Path, folders)), session.wanted_out.resolve()
     if parts.is_one(wanted, given):
         session.inputs.append(wanted)
-        result_folder.require_apart(wanted, session.inputs)
+        require_apart(wanted, session.inputs)
     found = parts.find(given, wanted)
     session.inputs += [part.folder for part in found]
     session.report = report = merging.merge(found)

@@ -37,14 +37,14 @@ class RunFlags:
 
 
 def run(session: Session, options: Options, flags: RunFlags) -> None:
-    choice = selection.choose(session, options, backfill=True)
+    chosen = selection.choose(session, options, backfill=True)
     session.mark_unfinished()
-    progress = Progress(session.platform, len(choice.selected) * max(1, len(choice.dates)))
+    progress = Progress(session.platform, len(chosen.selected) * max(1, len(chosen.dates)))
     shared = _start(session, flags, progress)
     if flags.in_process:
         from ubunye_ci.workers.inline import Inline
     with progress, Inline() if flags.in_process else Pool(flags.jobs, progress.tick) as runner:
-        run_dates(shared, runner, choice.project, choice.selected, choice.dates)
+        run_dates(shared, runner, chosen.project, chosen.selected, chosen.dates)
 
 
 def run_in_order(

@@ -14,12 +14,12 @@ from ubunye_ci.core.errors import Failure, UsageError
 from ubunye_ci.core.files import digest_of
 from ubunye_ci.core.git import Git, credentials
 from ubunye_ci.core.secrets import looks_secret, secrets_in
-from ubunye_ci.project import changes, dates, loading, selection, typos
+from ubunye_ci.project import changes, dates, loading, selection
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.selection import Selected, Selector
 from ubunye_ci.project.tasks import Request
-from ubunye_ci.report.model import VARIABLE, Call
+from ubunye_ci.report.model import VARIABLE, Invocation
 
 _RESERVED = {
     "env": "an environment variable",
@@ -44,7 +44,7 @@ class Selection:
 def choose(session: Session, options: Options, *, backfill: bool = False) -> Selection:
     """Load and select. Only with `backfill` may dt be a range."""
     report, facts = session.report, session.platform.facts
-    report.scope, report.call = options.scope, Call(leg=facts.leg)
+    report.scope, report.call = options.scope, Invocation(leg=facts.leg)
     if shard := options.shard or facts.shard:
         report.shard = "{}/{}".format(*shard)
     session.inputs += map(Path, (*options.dirs, *options.configs))
@@ -54,7 +54,7 @@ def choose(session: Session, options: Options, *, backfill: bool = False) -> Sel
     project = loading.load(request)
     register_project(session, project)
     session.root = project.root
-    session.report.findings += typos.in_settings(project)
+    session.report.findings += loading.unused_settings(project)
     session.identify(next(iter(project.tasks.values())).folder, options.deploy_target)
     configs = tuple(Path(config).absolute() for config in options.configs)
     selector = Selector(options.usecases, options.packages, options.tasks, configs)
@@ -84,8 +84,11 @@ def register_project(session: Session, project: Project) -> None:
     session.redactor.add(credentials(project.root))
     for task in project.tasks.values():
         task.register_secrets(session.redactor)
-        used = chain(*task.reads.values(), *task.writes.values())
-        session.inputs += [task.folder, *(place.path for place in used if place.kind == "local")]
+        used = task.sources + task.destinations
+        session.inputs += [
+            task.folder,
+            *(dataset.path for dataset in used if dataset.kind == "local"),
+        ]
 
 
 def _on_date_of(project: Project, commit: str) -> Project:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import signal
 import sys
 import time
@@ -15,11 +16,11 @@ from functools import partial
 from pathlib import Path
 
 from ubunye_ci import identity, platforms
-from ubunye_ci.commands import result_folder
-from ubunye_ci.core.errors import CANCELLED, Failure
+from ubunye_ci.core.errors import CANCELLED, Failure, UsageError
 from ubunye_ci.core.findings import Finding, Severity
 from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.platforms.base import Platform
+from ubunye_ci.project.discovery import RESULT_MARK
 from ubunye_ci.report.model import UNFINISHED, Report
 from ubunye_ci.report.render import write_json, write_report
 from ubunye_ci.report.wording import tally
@@ -63,7 +64,7 @@ class Session:
         """The result folder, emptied on first use."""
         if self._out is None:
             assert self.wanted_out
-            self._out = result_folder.prepare(self.wanted_out, self.inputs)
+            self._out = _emptied(self.wanted_out, self.inputs)
         return self._out
 
     def mark_unfinished(self) -> None:
@@ -186,3 +187,38 @@ def _show(session: Session, report: Report, quiet: bool) -> None:
         platform.line(
             f"{report.command} {report.status}: {tally(report)} ({report.seconds:.1f} s). Results: {where}"
         )
+
+
+def _emptied(folder: Path, inputs: Iterable[Path]) -> Path:
+    """Empty or make the folder. Only one that we made is emptied, and never with inputs in it."""
+    folder = folder.resolve()
+    require_apart(folder, inputs)
+    try:
+        entries = list(folder.iterdir()) if folder.exists() else []
+        if entries and not (folder / RESULT_MARK).exists():
+            raise UsageError(
+                f"{folder} holds files that ubunye-ci did not make. "
+                "Name a new or empty folder with --out."
+            )
+        for entry in entries:
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.rmtree(entry)
+            elif entry.name != RESULT_MARK:
+                entry.unlink()
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / RESULT_MARK).touch()
+        (folder / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise UsageError(
+            f"The result folder {folder} cannot be written: {error.strerror}. Name another with --out."
+        ) from error
+    return folder
+
+
+def require_apart(folder: Path, inputs: Iterable[Path]) -> None:
+    for path in inputs:
+        if path.resolve().is_relative_to(folder):
+            raise UsageError(
+                f"The result folder {folder} is emptied by every call, but it holds {path}, "
+                "which this call uses. Name another folder with --out."
+            )

@@ -14,7 +14,7 @@ from ubunye_ci.core.errors import did_you_mean
 
 
 @dataclass(frozen=True)
-class Problem:
+class ConfigProblem:
     message: str
     #: The nested keys of config.yaml that it is about.
     keys: tuple[Any, ...]
@@ -23,7 +23,7 @@ class Problem:
 
 
 class InvalidConfig(Exception):
-    def __init__(self, problems: list[Problem]) -> None:
+    def __init__(self, problems: list[ConfigProblem]) -> None:
         super().__init__("\n".join(problem.message for problem in problems))
         self.problems = problems
 
@@ -47,7 +47,7 @@ def validate(config: Mapping[str, Any], orchestration: object = None) -> Any:
     return model
 
 
-def problems(config: Mapping[str, Any]) -> list[Problem]:
+def problems(config: Mapping[str, Any]) -> list[ConfigProblem]:
     try:
         validate(config)
     except InvalidConfig as invalid:
@@ -55,15 +55,17 @@ def problems(config: Mapping[str, Any]) -> list[Problem]:
     return []
 
 
-def _explain(error: Any) -> Problem:
+def _explain(error: Any) -> ConfigProblem:
     keys, said = tuple(error["loc"]), error["msg"].removeprefix("Value error, ")
     where = ".".join(map(str, keys))
     if error["type"] == "extra_forbidden":
         known = loader._walk_model(UbunyeConfig, keys[:-1]).model_fields
-        return Problem(f"{where} is not a setting.{did_you_mean(str(keys[-1]), known)}", keys)
+        return ConfigProblem(f"{where} is not a setting.{did_you_mean(str(keys[-1]), known)}", keys)
     if keys[-1:] == ("[key]",):
         said = "YAML reads a key here as a number, a date, or true or false (as it does on, off, yes and no)"
-        return Problem(f"{'.'.join(map(str, keys[:-2]))}: {said}. Put quotes around it.", keys[:-1])
+        return ConfigProblem(
+            f"{'.'.join(map(str, keys[:-2]))}: {said}. Put quotes around it.", keys[:-1]
+        )
     if error["type"] == "string_type":
         said += ". Put quotes around it"
     if keys == ("CONFIG",) and (block := said.partition(":")[0]).startswith(
@@ -72,4 +74,4 @@ def _explain(error: Any) -> Problem:
         keys, where = ("CONFIG", *block.split(".")), ""
     plugin = "Unknown format" in said or "no secret provider" in said
     message = f"{where}: {said}" if where else said
-    return Problem(message if message.endswith((".", "?")) else f"{message}.", keys, plugin)
+    return ConfigProblem(message if message.endswith((".", "?")) else f"{message}.", keys, plugin)

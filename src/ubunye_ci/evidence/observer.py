@@ -17,6 +17,7 @@ from ubunye_ci.evidence import projections
 from ubunye_ci.evidence.release import Pack, Release, build, file_digest, read
 from ubunye_ci.evidence.verify import Verifier
 from ubunye_ci.identity import attempt_key
+from ubunye_ci.identity.model import Position
 from ubunye_ci.project import dataset_names
 from ubunye_ci.project.discovery import CONFIG
 from ubunye_ci.project.loading import Project
@@ -113,7 +114,7 @@ class Observer:
         return found
 
     @cached_property
-    def _position(self) -> attempt_key.Position | None:
+    def _position(self) -> Position | None:
         return attempt_key.position()
 
     @cached_property

@@ -27,9 +27,7 @@ def secrets_inside(export: Export, release: Release) -> list[Finding]:
                     f"{'.'.join(map(str, keys))} is a credential in plain text, so {NAME} is not written. "
                     "Use secret://PROVIDER/NAME."
                 )
-                found[document.name, keys] = Finding.of(
-                    "secret-in-export", message, file=document.name, line=document.line(*keys)
-                )
+                found[document.name, keys] = document.finding("secret-in-export", message, *keys)
     return [*found.values(), *_in_package_lists(export, release)]
 
 

@@ -1,14 +1,14 @@
-"""Fixed, machine-independent addresses for the places that a task writes."""
+"""Fixed, machine-independent addresses for the datasets that a task writes."""
 
 from __future__ import annotations
 
 import os
 import re
-from itertools import chain, takewhile
+from itertools import takewhile
 from urllib.parse import quote
 
 from ubunye_ci.core.secrets import Redactor, without_credentials
-from ubunye_ci.exports.spec import Step, identifier
+from ubunye_ci.exports.spec import JobStep, identifier
 from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.templates import UNKNOWN
 
@@ -20,7 +20,7 @@ def of_task(task_id: str) -> str:
     return f"ubunye://task/{identifier(task_id)}"
 
 
-def local_path(step: Step, text: str) -> str:
+def local_path(step: JobStep, text: str) -> str:
     """A path as it is from the working folder, unless the config itself made it absolute."""
     folder = step.task.folder
     path = re.sub("^file:/+", "/", text)
@@ -29,12 +29,12 @@ def local_path(step: Step, text: str) -> str:
     return os.path.normpath(path).replace(os.sep, "/")
 
 
-def written(step: Step) -> list[str]:
+def written(step: JobStep) -> list[str]:
     redactor = Redactor()
     redactor.register_secrets(step.task.settings.environment)
     found = []
-    for place in chain(*step.task.writes.values()):
-        start, path = _split(step, place)
+    for dataset in step.task.destinations:
+        start, path = _split(step, dataset)
         # A folder for each date is still one asset.
         head, *rest = redactor.text(path).split("/")
         parts = [head, *takewhile(lambda part: not re.search(r"\{\{[^}]*\bdt\b", part), rest)]
@@ -43,16 +43,16 @@ def written(step: Step) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _split(step: Step, place: Dataset) -> tuple[str, str]:
-    if place.kind == "local":
-        path = local_path(step, place.text)
+def _split(step: JobStep, dataset: Dataset) -> tuple[str, str]:
+    if dataset.kind == "local":
+        path = local_path(step, dataset.text)
         return "file://" if path.startswith("/") else "ubunye://path/", path
-    if place.kind == "table":
-        return "ubunye://table/", ".".join(part for part in place.parts if part != "*")
-    if place.kind == "url":
-        scheme, *parts = place.parts
+    if dataset.kind == "table":
+        return "ubunye://table/", ".".join(part for part in dataset.parts if part != "*")
+    if dataset.kind == "url":
+        scheme, *parts = dataset.parts
         path = without_credentials("//" + "/".join(parts))[2:].partition("?")[0]
         # Airflow's providers refuse addresses of their own schemes that they do not expect.
         return f"{scheme}://" if scheme in ("s3", "gs") else f"ubunye://{scheme}/", path
-    path = "/".join(part for part in place.parts if part != "*")
-    return f"ubunye://{place.kind}/", re.sub(r"^.*?(//|@)", "", path)
+    path = "/".join(part for part in dataset.parts if part != "*")
+    return f"ubunye://{dataset.kind}/", re.sub(r"^.*?(//|@)", "", path)

@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 
 from ubunye_ci.core.findings import Finding
-from ubunye_ci.exports import advice, jobs, orchestration, steps, targets
-from ubunye_ci.exports.secrets import Guard
-from ubunye_ci.exports.spec import Files, JobSpec, Refused, Step
+from ubunye_ci.exports import jobs, orchestration, steps, targets
+from ubunye_ci.exports.secrets import SecretCheck
+from ubunye_ci.exports.spec import Files, JobSpec, JobStep, Refused
 from ubunye_ci.exports.steps import Overrides
 from ubunye_ci.project import settings, tasks
 from ubunye_ci.project.loading import Project
@@ -50,7 +50,7 @@ class Export:
     def files_of(self, name: str) -> Files:
         return self.job_files.get(self.job_of.get(name, ""), {})
 
-    def step_of(self, name: str) -> Step:
+    def step_of(self, name: str) -> JobStep:
         return next(step for step in self.jobs[self.job_of[name]].steps if step.task.id == name)
 
     def modes_of(self, name: str) -> dict[str, str]:
@@ -85,7 +85,7 @@ def make(
     project: Project, names: Collection[str], overrides: Overrides, packs: Packs | None = None
 ) -> Export:
     """A task that cannot be exported fails alone, or with its group."""
-    guard = Guard(project.request.environment)
+    secrets = SecretCheck(project.request.environment)
     home = working_folder(project)
     request = replace(project.request, workdir=home)
     if not (overrides.target and targets.named(overrides.target).renders_config):
@@ -98,7 +98,7 @@ def make(
         built = []
         for task in members:
             with _failing(export, task.id):
-                built.append(steps.build(task, target, overrides, home, guard))
+                built.append(steps.build(task, target, overrides, home, secrets))
         if len(built) == len(members):
             with _failing(export, members[0].id):
                 _add(export, jobs.build(name, built, target, project.graph, lazy_packs), target)
@@ -184,12 +184,12 @@ def _add(export: Export, job: JobSpec, target: targets.Target) -> None:
     for step in job.steps if target.follows_upstream else ():
         readers = set(project.graph.downstream[step.task.id]) - inside
         step.awaited = any(_may_follow(project, reader, export.overrides) for reader in readers)
-    advice.edges(job, target, project.graph, goes_here)
+    jobs.warn_of_edges(job, target, project.graph, goes_here)
     _require_own_name(export, job)
     files = target.render(job)
     if not target.renders_config:
-        advice.destinations(job)
-        advice.records(job)
+        jobs.warn_of_destinations(job)
+        jobs.warn_of_records(job)
     key = f"{target.name}/{job.id}"
     export.jobs[key] = job
     export.job_files[key] = {f"{target.name}/{path}": content for path, content in files.items()}

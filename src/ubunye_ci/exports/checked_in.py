@@ -44,7 +44,7 @@ def exports(project: Project) -> Iterator[tuple[Export, Destination]]:
             yield export, Destination(export, path)
 
 
-def mend_command(project: Project) -> str:
+def fix_command(project: Project) -> str:
     workdir = project.request.workdir
     folders = [os.path.relpath(folder, workdir) for folder in project.request.folders]
     return shlex.join(["ubunye-ci", "export", "--update", *(w for f in folders for w in ("-d", f))])

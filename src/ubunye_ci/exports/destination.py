@@ -58,40 +58,26 @@ class Destination:
                 write_whole(path, content)
         return orphans
 
-    def differences(self, mend: str) -> list[Finding]:
-        """`mend` is the command that would bring the files up to date."""
+    def differences(self, fix: str) -> list[Finding]:
+        """`fix` is the command that would bring the files up to date."""
         found = []
 
-        def add(
-            rule: str, path: Path, fault: str, task: str | None, diff: str | None = None
-        ) -> None:
+        def add(rule: str, path: Path, fault: str, task: str | None, *sides: bytes) -> None:
             name = self.name(path)
             file = None if os.path.isabs(name) else name
-            message = f"{'This file' if file else name} {fault}. Run: {mend}"
+            message = f"{'This file' if file else name} {fault}. Run: {fix}"
+            diff = text_diff(name, *sides) if sides else None
             found.append(Finding.of(rule, message, task=task, file=file, snippet=diff))
 
         for path, (content, task) in self._wanted.items():
             if self._is_linked(path):
                 add("export-stale", path, "is a link, not an exported file", task)
             elif not path.is_file():
-                add(
-                    "export-missing",
-                    path,
-                    "is missing",
-                    task,
-                    text_diff(self.name(path), b"", content),
-                )
+                add("export-missing", path, "is missing", task, b"", content)
             elif _as_saved(present := path.read_bytes()) != _as_saved(content):
-                add(
-                    "export-stale",
-                    path,
-                    "is out of date",
-                    task,
-                    text_diff(self.name(path), present, content),
-                )
+                add("export-stale", path, "is out of date", task, present, content)
         for path in (*self._leftovers, *self._orphans):
-            diff = text_diff(self.name(path), path.read_bytes(), b"")
-            add("export-orphaned", path, "is no longer exported", None, diff)
+            add("export-orphaned", path, "is no longer exported", None, path.read_bytes(), b"")
         return found
 
     def _hand_written(self) -> Iterator[Path]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ubunye_ci.exports.spec import Refused, Step
+from ubunye_ci.exports.spec import JobStep, Refused
 from ubunye_ci.installer import requirements
 
 SOURCE = "https://github.com/ubunye/action"
@@ -16,7 +16,7 @@ _BACKENDS = {"spark": SPARK, "pandas": "ubunye-engine[pandas]"}
 _OPTION = re.compile(r"(-[a-z]|--[a-z-]+)[\s=]*(.*)")
 
 
-def of(step: Step, stores: list[str]) -> list[str]:
+def of(step: JobStep, stores: list[str]) -> list[str]:
     """Requirement lines. One that starts with `./` is a path from the working folder."""
     task = step.task
     lines = [_itself(step), _BACKENDS.get(task.backend, "")]
@@ -29,7 +29,7 @@ def of(step: Step, stores: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, lines)))
 
 
-def _itself(step: Step) -> str:
+def _itself(step: JobStep) -> str:
     where = step.settings.install.strip()
     if where.endswith(".whl"):
         return where if where.startswith(("/", "./")) or ":" in where else f"./{where}"
@@ -47,7 +47,7 @@ def _itself(step: Step) -> str:
     raise Refused(step.task.finding("invalid-export-settings", message))
 
 
-def _own(step: Step, path: Path, seen: set[Path]) -> Iterator[str]:
+def _own(step: JobStep, path: Path, seen: set[Path]) -> Iterator[str]:
     if path.name == "pyproject.toml" or not requirements.is_file(str(path)):
         yield f"./{step.relative(path.parent if path.name == 'pyproject.toml' else path)}"
         return

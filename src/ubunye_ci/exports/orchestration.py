@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
-from datetime import datetime
 from math import isfinite
-from typing import Annotated, Any
+from typing import Any
 
 import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
 from ubunye_ci.core.errors import did_you_mean
 from ubunye_ci.core.findings import Finding
 from ubunye_ci.exports import schedule
-from ubunye_ci.exports.spec import Refused
+from ubunye_ci.exports.spec import Orchestration, Refused
 from ubunye_ci.project import templates, yaml_file
-from ubunye_ci.project.settings import seconds
 from ubunye_ci.project.tasks import Task
 
 NAME = "ORCHESTRATION"
@@ -47,71 +45,6 @@ _ALIASES = {
     "max_concurrent_runs": "max_active_runs",
 }
 _LABELS = ("owner", "tags", "description")
-
-
-def _names(value: object) -> object:
-    return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
-
-
-def _delay(value: object) -> float:
-    return 0 if str(value) in ("0", "0s") else seconds(value)
-
-
-def _moment(value: object) -> str:
-    # pydantic would take 20260713 for seconds since 1970.
-    if not re.match(r"(19[7-9]\d|2\d{3})-", str(value).strip()):
-        raise ValueError("write a date such as 2026-07-13")
-    return str(value).strip()
-
-
-def _no_switch(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("write a number")
-    return value
-
-
-_WITHIN_A_YEAR = Field(le=366 * 86400)
-_Count = Annotated[int, BeforeValidator(_no_switch)]
-_Zone = Annotated[str, AfterValidator(lambda text: schedule.zone_name(text.strip()))]
-_Names = Annotated[list[str], BeforeValidator(_names)]
-
-
-class Orchestration(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
-
-    type: str | None = None
-    schedule: str | None = None
-    timezone: _Zone = "UTC"
-    dt_offset: _Count = Field(default=0, ge=-3660, le=3660)
-    paused: bool | None = None
-    max_active_runs: _Count = Field(default=1, ge=1, le=1000)
-    name: str | None = None
-    description: str | None = None
-    retries: _Count = Field(default=2, ge=0, le=1000)
-    retry_delay: Annotated[float, _WITHIN_A_YEAR, BeforeValidator(_delay)] = 300
-    timeout: Annotated[float, _WITHIN_A_YEAR, BeforeValidator(seconds)] | None = None
-    owner: str | None = None
-    tags: _Names = []
-
-    catchup: bool = False
-    start_date: Annotated[datetime, BeforeValidator(_moment)] | None = None
-    end_date: Annotated[datetime, BeforeValidator(_moment)] | None = None
-    pool: str | None = None
-    pool_slots: _Count | None = None
-    queue: str | None = None
-    priority_weight: _Count | None = None
-    depends_on_past: bool | None = None
-    retry_exponential_backoff: bool | None = None
-    email: _Names = []
-    email_on_failure: bool | None = None
-    email_on_retry: bool | None = None
-    kubernetes: dict[str, Any] = {}
-
-    databricks: dict[str, Any] = {}
-    work_pool: str | None = None
-    storage: str | None = None
-    catalog: str | None = None
-    database: str | None = None
 
 
 def written(task: Task) -> dict[str, Any] | None:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
+from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.findings import Finding
 from ubunye_ci.project.loading import Project
 from ubunye_ci.report.model import ExportChange
@@ -35,7 +36,7 @@ def review(base: Project | None, head: Project, names: Collection[str]) -> Revie
         for export, destination in checked_in.exports(head):
             errors = [finding for finding in export.findings if finding.severity == "error"]
             result.findings += [finding for finding in errors if finding not in result.findings]
-            result.findings += destination.differences(checked_in.mend_command(head))
+            result.findings += destination.differences(checked_in.fix_command(head))
     return result
 
 
@@ -45,25 +46,17 @@ def _is_orchestrated(project: Project | None, name: str) -> bool:
 
 
 def _compare(result: Review, base: Project | None, head: Project, names: Collection[str]) -> None:
-    from ubunye_ci.core.errors import Failure
     from ubunye_ci.exports import build, changes
     from ubunye_ci.exports.steps import Overrides
 
     def export(project: Project) -> build.Export:
         # A use case's job changes too when one of its tasks is only on the other side.
         usecases = {name.partition("/")[0] for name in names}
-        chosen = [
-            name
-            for name, task in project.tasks.items()
-            if _is_orchestrated(project, name)
-            and (
-                name in names
-                or (
-                    task.settings_file.values.exports.group == "usecase"
-                    and name.partition("/")[0] in usecases
-                )
-            )
-        ]
+        grouped = {
+            n for n, t in project.tasks.items() if Overrides().settings_for(t).group == "usecase"
+        }
+        wanted = {*names, *(name for name in grouped if name.partition("/")[0] in usecases)}
+        chosen = [name for name in wanted if _is_orchestrated(project, name)]
         return build.make(project, chosen, Overrides())
 
     after = export(head)

@@ -6,17 +6,17 @@ from collections.abc import Mapping
 
 from ubunye_ci.core import secrets
 from ubunye_ci.exports.orchestration import NAME
-from ubunye_ci.exports.spec import Refused, Step
+from ubunye_ci.exports.spec import JobStep, Refused
 
 _REMEDY = "Keep it in a secret store, and name it in the config as secret://PROVIDER/NAME."
 
 
-class Guard:
+class SecretCheck:
     def __init__(self, environment: Mapping[str, str]) -> None:
         """`environment` is this machine's, whose secrets may be passed under any other name."""
         self._known = secrets.secrets_in(dict(environment))
 
-    def job(self, step: Step) -> None:
+    def job(self, step: JobStep) -> None:
         """Refuse a secret among the values that a job's definition holds."""
         task = step.task
         for name, value in task.variables.items():
@@ -32,7 +32,7 @@ class Guard:
                 )
                 raise Refused(task.finding("secret-in-export", message))
 
-    def section(self, step: Step) -> None:
+    def section(self, step: JobStep) -> None:
         # That field names Kubernetes secrets, and does not hold them.
         names = {"kubernetes": {"image_pull_secrets"}}
         section = step.section.model_dump(mode="json", exclude_unset=True, exclude=names)
@@ -44,7 +44,7 @@ class Guard:
             )
             raise step.refusal("secret-in-export", message, *keys)
 
-    def rendered_config(self, step: Step) -> None:
+    def rendered_config(self, step: JobStep) -> None:
         """Refuse a config that could not be written out whole."""
         task = step.task
         for keys, _ in secrets.references(task.config):

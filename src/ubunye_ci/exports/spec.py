@@ -1,4 +1,4 @@
-"""What every target is written from: a JobSpec, and its steps."""
+"""What every target is written from: a JobSpec, its steps and their ORCHESTRATION sections."""
 
 from __future__ import annotations
 
@@ -7,17 +7,18 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from ubunye_ci.core.findings import Finding, Severity
+from ubunye_ci.exports.schedule import Schedule, zone_name
 from ubunye_ci.project.export_settings import ExportSettings
+from ubunye_ci.project.packs import Packs
+from ubunye_ci.project.settings import seconds
 from ubunye_ci.project.tasks import Task
-
-if TYPE_CHECKING:
-    from ubunye_ci.exports.orchestration import Orchestration
-    from ubunye_ci.exports.schedule import Schedule
-    from ubunye_ci.project.packs import Packs
 
 Files = dict[str, bytes]
 _PLAIN = re.compile(r"[a-z0-9]+(_[a-z0-9]+)*")
@@ -31,8 +32,73 @@ class Refused(Exception):
         self.findings = findings
 
 
+def _names(value: object) -> object:
+    return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
+
+
+def _delay(value: object) -> float:
+    return 0 if str(value) in ("0", "0s") else seconds(value)
+
+
+def _moment(value: object) -> str:
+    # pydantic would take 20260713 for seconds since 1970.
+    if not re.match(r"(19[7-9]\d|2\d{3})-", str(value).strip()):
+        raise ValueError("write a date such as 2026-07-13")
+    return str(value).strip()
+
+
+def _no_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("write a number")
+    return value
+
+
+_WITHIN_A_YEAR = Field(le=366 * 86400)
+_Count = Annotated[int, BeforeValidator(_no_switch)]
+_Zone = Annotated[str, AfterValidator(lambda text: zone_name(text.strip()))]
+_Names = Annotated[list[str], BeforeValidator(_names)]
+
+
+class Orchestration(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    type: str | None = None
+    schedule: str | None = None
+    timezone: _Zone = "UTC"
+    dt_offset: _Count = Field(default=0, ge=-3660, le=3660)
+    paused: bool | None = None
+    max_active_runs: _Count = Field(default=1, ge=1, le=1000)
+    name: str | None = None
+    description: str | None = None
+    retries: _Count = Field(default=2, ge=0, le=1000)
+    retry_delay: Annotated[float, _WITHIN_A_YEAR, BeforeValidator(_delay)] = 300
+    timeout: Annotated[float, _WITHIN_A_YEAR, BeforeValidator(seconds)] | None = None
+    owner: str | None = None
+    tags: _Names = []
+
+    catchup: bool = False
+    start_date: Annotated[datetime, BeforeValidator(_moment)] | None = None
+    end_date: Annotated[datetime, BeforeValidator(_moment)] | None = None
+    pool: str | None = None
+    pool_slots: _Count | None = None
+    queue: str | None = None
+    priority_weight: _Count | None = None
+    depends_on_past: bool | None = None
+    retry_exponential_backoff: bool | None = None
+    email: _Names = []
+    email_on_failure: bool | None = None
+    email_on_retry: bool | None = None
+    kubernetes: dict[str, Any] = {}
+
+    databricks: dict[str, Any] = {}
+    work_pool: str | None = None
+    storage: str | None = None
+    catalog: str | None = None
+    database: str | None = None
+
+
 @dataclass
-class Step:
+class JobStep:
     """One task within a job."""
 
     task: Task
@@ -99,7 +165,7 @@ class JobSpec:
     #: The folder of its task or use case, relative to the repository.
     source: str
     #: In an order they can run in.
-    steps: list[Step]
+    steps: list[JobStep]
     #: The steps' sections as one, for the fields that belong to a whole job.
     section: Orchestration
     schedule: Schedule | None
@@ -126,7 +192,7 @@ class JobSpec:
     def requirements(self) -> list[str]:
         return list(dict.fromkeys(line for step in self.steps for line in step.requirements))
 
-    def setter(self, name: str) -> Step:
+    def setter(self, name: str) -> JobStep:
         """The step whose section gives the job this field."""
         return next((s for s in self.steps if name in s.section.model_fields_set), self.steps[0])
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ubunye_ci.exports import needs, orchestration
-from ubunye_ci.exports.secrets import Guard
-from ubunye_ci.exports.spec import Refused, Step
+from ubunye_ci.exports.secrets import SecretCheck
+from ubunye_ci.exports.spec import JobStep, Refused
 from ubunye_ci.exports.targets import Target
 from ubunye_ci.project import tasks, templates
 from ubunye_ci.project.discovery import CONFIG
@@ -35,22 +35,24 @@ class Overrides:
         return task.settings_file.values.exports.model_copy(update=self.settings)
 
 
-def build(task: Task, target: Target, overrides: Overrides, home: Path, guard: Guard) -> Step:
+def build(
+    task: Task, target: Target, overrides: Overrides, home: Path, secrets: SecretCheck
+) -> JobStep:
     if problems := tasks.schema_problems(task):
         raise Refused(*problems)
     section, warnings = orchestration.read(task, target.name, target.fields)
-    step = Step(task, section, _settings(task, overrides), home, findings=warnings)
-    guard.section(step)
+    step = JobStep(task, section, _settings(task, overrides), home, findings=warnings)
+    secrets.section(step)
     if target.renders_config:
         if task.missing:
             raise Refused(*task.missing)
-        guard.rendered_config(step)
+        secrets.rendered_config(step)
         return step
     _require_variables(task)
     step.selection = _selection(step)
     step.flags = _flags(task, overrides)
     step.requirements = needs.of(step, stores(step))
-    guard.job(step)
+    secrets.job(step)
     if any("\0" in word for word in (*step.arguments, section.owner or "")):
         message = "A variable or the owner holds a NUL character, which no job can be given."
         raise step.refusal("invalid-orchestration", message)
@@ -60,12 +62,12 @@ def build(task: Task, target: Target, overrides: Overrides, home: Path, guard: G
     return step
 
 
-def stores(step: Step) -> list[str]:
+def stores(step: JobStep) -> list[str]:
     """Where the step's records will go."""
     return list(filter(None, (store(step, flag) for flag in _STORES)))
 
 
-def store(step: Step, flag: str) -> str | None:
+def store(step: JobStep, flag: str) -> str | None:
     layers = step.task.settings_file.layers(step.task.deploy_target)
     named = (getattr(layer, _STORES[flag]) for layer in reversed(layers))
     return step.flags.get(flag) or next(filter(None, named), None)
@@ -97,7 +99,7 @@ def _require_variables(task: Task) -> None:
                 raise Refused(task.finding("missing-variable", f"{where} {why}.", *keys))
 
 
-def _selection(step: Step) -> list[str]:
+def _selection(step: JobStep) -> list[str]:
     task = step.task
     words = ["-d", _path(step, task.pipelines)]
     if re.search(r"[*?\[]", task.id) or task.id != task.id.strip():
@@ -117,7 +119,7 @@ def _selection(step: Step) -> list[str]:
     return words
 
 
-def _path(step: Step, path: Path) -> str:
+def _path(step: JobStep, path: Path) -> str:
     relative = step.relative(path)
     return f"./{relative}" if relative[0] in "~ " else relative
 

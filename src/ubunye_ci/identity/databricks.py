@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from ubunye_ci.identity.model import FIELDS, scalars
+from ubunye_ci.identity.model import Position, scalars
+from ubunye_ci.platforms.base import FIELDS
 
 #: Holds, as JSON, the parameters given to `hand_over`; a variable reaches child processes too.
 VARIABLE = "UBUNYE_DATABRICKS_PARAMETERS"
@@ -60,6 +61,15 @@ class Databricks:
         address = found["workspace"] or _workspace_url() or ""
         host = urlsplit(address).hostname if "://" in address else address
         return scalars({**found, "platform": "databricks", "workspace": host})
+
+    def position(self, parameters: Mapping[str, str]) -> Position | None:
+        if "job_run_id" not in (found := self.identity(parameters, None)):
+            return None
+        job, host = found.get("job_id"), found.get("workspace")
+        run = {key: found.get(key) for key in ("job_id", "job_run_id", "task_key")}
+        url = f"https://{host}/jobs/{job}/runs/{run['job_run_id']}" if host and job else None
+        count = parameters.get("execution_count")
+        return Position.counted("databricks", run, "execution_count", count, url)
 
 
 def _on_runtime() -> bool:

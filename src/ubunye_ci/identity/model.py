@@ -1,30 +1,31 @@
-"""A run's identity, and what a provider of one looks like."""
+"""What a provider says of the place where a job runs."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 
 @dataclass(frozen=True)
-class RunIdentity:
-    platform: str | None = None
-    workspace: str | None = None
-    job_id: str | None = None
-    job_run_id: str | None = None
-    task_key: str | None = None
-    run_by: str | None = None
-    git_commit: str | None = None
-    git_branch: str | None = None
-    deploy_target: str | None = None
+class Position:
+    platform: str
+    #: The same over all retries.
+    run: dict[str, str]
+    #: Differs between retries.
+    retry: dict[str, str]
+    number: int | None
+    url: str | None = None
+    is_ci: bool = False
 
-    def as_dict(self) -> dict[str, str]:
-        return {name: value for name, value in asdict(self).items() if value is not None}
-
-
-FIELDS = tuple(field.name for field in fields(RunIdentity))
+    @classmethod
+    def counted(
+        cls, platform: str, run: Mapping[str, object], name: str, count: str | None, url: str | None
+    ) -> Position:
+        """For an orchestrator, whose retries differ only in their count."""
+        number = int(count) if count and count.isdecimal() else None
+        return cls(platform, scalars(run), scalars({name: count}), number, url)
 
 
 class Provider(Protocol):
@@ -33,7 +34,8 @@ class Provider(Protocol):
     name: str
     priority: int
 
-    def parameters(self) -> Mapping[str, object]: ...
+    def parameters(self) -> Mapping[str, object]:
+        return {}
 
     def identity(
         self, parameters: Mapping[str, str], task_dir: Path | None

@@ -12,19 +12,13 @@ from pathlib import Path
 
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.files import digest_of
+from ubunye_ci.installer import base_python as base_python
 from ubunye_ci.installer import cache
+from ubunye_ci.installer import lock_file as lock_file
 from ubunye_ci.installer import requirements as wanted
 
 #: The module whose presence shows that an extra is installed.
 MARKS = {"pandas": "pandas", "spark": "pyspark", "connect": "grpc", "diff": "duckdb", "s3": "s3fs"}
-
-
-def lock_file(name: str) -> Path:
-    return Path(__file__).parent / "locks" / f"{name}.txt"
-
-
-def base_python() -> str:
-    return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 
 
 def is_private() -> bool:

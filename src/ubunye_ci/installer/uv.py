@@ -15,8 +15,7 @@ from pathlib import Path
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.files import digest_of
 from ubunye_ci.core.secrets import mask_logins
-from ubunye_ci.installer import cache, pip_settings
-from ubunye_ci.installer.environments import base_python, lock_file
+from ubunye_ci.installer import base_python, cache, lock_file, pip_settings
 
 # A requirement's build script is other people's code, and the CI's inputs hold its token.
 _WITHHELD = re.compile(r"UBUNYE_CI_INPUT_.*|VIRTUAL_ENV|PYTHON(PATH|HOME)|UV_(SYSTEM_)?PYTHON")

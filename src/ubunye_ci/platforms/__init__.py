@@ -6,29 +6,28 @@ import functools
 import os
 from collections.abc import Callable
 
-from ubunye_ci.platforms import inputs
+from ubunye_ci.platforms import inputs, other
 from ubunye_ci.platforms.azure import facts as azure
 from ubunye_ci.platforms.azure.runner import Azure
-from ubunye_ci.platforms.base import Facts, Platform
+from ubunye_ci.platforms.base import CiFacts, Platform
 from ubunye_ci.platforms.github import facts as github
 from ubunye_ci.platforms.github.runner import GitHub
 from ubunye_ci.platforms.gitlab import facts as gitlab
 from ubunye_ci.platforms.gitlab.runner import GitLab
-from ubunye_ci.platforms.other import facts as other
 from ubunye_ci.platforms.scrub_env import scrub_env
 from ubunye_ci.platforms.variables import Variables
 
-_RUNNERS: dict[str | None, Callable[[Facts, Variables], Platform]] = {
+_RUNNERS: dict[str | None, Callable[[CiFacts, Variables], Platform]] = {
     "github-actions": GitHub,
     "gitlab-ci": GitLab,
     "azure-pipelines": Azure,
 }
 
 
-def read_facts() -> Facts:
+def read_facts() -> CiFacts:
     """What the environment says of the CI. Unlike `enter`, this changes nothing."""
     env = Variables(os.environ)
-    return github.read(env) or gitlab.read(env) or azure.read(env) or other.read(env) or Facts()
+    return github.read(env) or gitlab.read(env) or azure.read(env) or other.read(env) or CiFacts()
 
 
 @functools.cache
@@ -40,3 +39,7 @@ def enter() -> Platform:
     platform.inputs = inputs.given(os.environ)
     platform.secrets = scrub_env(in_ci=facts.platform is not None)
     return platform
+
+
+def is_entered() -> bool:
+    return bool(enter.cache_info().currsize)

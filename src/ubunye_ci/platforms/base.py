@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -27,9 +27,7 @@ class Base:
 
 
 @dataclass(frozen=True)
-class Facts:
-    """A CI's variables, read once. `platform` is None outside CI."""
-
+class RunIdentity:
     platform: str | None = None
     workspace: str | None = None
     job_id: str | None = None
@@ -39,6 +37,18 @@ class Facts:
     git_commit: str | None = None
     git_branch: str | None = None
     deploy_target: str | None = None
+
+    def as_dict(self) -> dict[str, str]:
+        return {name: value for name in FIELDS if (value := getattr(self, name)) is not None}
+
+
+FIELDS = tuple(field.name for field in fields(RunIdentity))
+
+
+@dataclass(frozen=True)
+class CiFacts(RunIdentity):
+    """A CI's variables, read once. `platform` is None outside CI."""
+
     #: From 1; None where the CI does not say.
     attempt: int | None = None
     #: Differs between attempts even where their number is unknown.
@@ -62,8 +72,8 @@ class Facts:
 class Platform:
     """Callers redact all text first; the platform keeps it from acting as a command."""
 
-    def __init__(self, facts: Facts | None = None) -> None:
-        self.facts = facts or Facts()
+    def __init__(self, facts: CiFacts | None = None) -> None:
+        self.facts = facts or CiFacts()
         #: The API tokens that this platform holds, for the redactor.
         self.secrets: list[str] = []
         #: The CI inputs that have a value, by name, as they were typed.

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.files import digest_of, write_whole
 from ubunye_ci.platforms import inputs
-from ubunye_ci.platforms.base import Facts, Platform
+from ubunye_ci.platforms.base import CiFacts, Platform
 from ubunye_ci.platforms.inputs import is_artifact_name
 from ubunye_ci.platforms.variables import Variables
 
@@ -34,7 +34,7 @@ class Hosted(Platform, ABC):
     max_legs: int
     max_output: int
 
-    def __init__(self, facts: Facts, env: Variables) -> None:
+    def __init__(self, facts: CiFacts, env: Variables) -> None:
         super().__init__(facts)
         self.env = env
         self.token = env.text(f"{inputs.PREFIX}TOKEN", "UBUNYE_CI_TOKEN")
@@ -118,10 +118,9 @@ class Hosted(Platform, ABC):
             self.warn(f"Could not {what}: {error}")
 
     def warn(self, message: str) -> None:
-        from ubunye_ci.core.findings import Finding
+        from ubunye_ci.core.findings import Finding  # the cache step runs with no pydantic
 
-        finding = Finding.of("ci", message)
-        self.annotate(finding, Path())
+        self.annotate(Finding.of("ci", message), Path())
 
     def claim_folder(self, temporary: Path) -> Path:
         """Give this use a result folder and a name of its own, by counting the job's uses."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ubunye_ci.core.errors import Failure, UsageError, did_you_mean
 from ubunye_ci.core.git import Git
-from ubunye_ci.platforms.base import Facts
+from ubunye_ci.platforms.base import CiFacts
 from ubunye_ci.project.settings import seconds
 
 FETCH_SECONDS, _TIMEOUT = 120, "UBUNYE_CI_FETCH_SECONDS"
@@ -36,7 +36,7 @@ class Change:
         return self._contents[path]
 
 
-def find(git: Git, named: str | None, facts: Facts) -> Change:
+def find(git: Git, named: str | None, facts: CiFacts) -> Change:
     if not (git.root / ".git").exists():
         raise NoBase(f"{git.root} is not a git repository")
     if not git.commit("HEAD"):
@@ -47,7 +47,7 @@ def find(git: Git, named: str | None, facts: Facts) -> Change:
     return Change(git, base, frozenset(name.rstrip("/") for name in edited + new))
 
 
-def _named_base(git: Git, name: str, facts: Facts) -> str:
+def _named_base(git: Git, name: str, facts: CiFacts) -> str:
     if re.fullmatch("0{40,}", name):
         raise NoBase("the base is all zeros, which is how a CI marks a new branch")
     if name.startswith("-"):
@@ -64,7 +64,7 @@ def _named_base(git: Git, name: str, facts: Facts) -> str:
         ) from failure
 
 
-def _event_base(git: Git, facts: Facts) -> str:
+def _event_base(git: Git, facts: CiFacts) -> str:
     offered = facts.base
     if offered.merged and git.commit("HEAD") == facts.git_commit:
         # Read from the commit itself, since a shallow clone hides its parents.

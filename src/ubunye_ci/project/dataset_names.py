@@ -10,7 +10,6 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from ubunye_ci.core.secrets import without_credentials
 from ubunye_ci.project import datasets, writes
 from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.tasks import Task
@@ -31,19 +30,21 @@ class DatasetName(BaseModel):
 
 
 def of_task(task: Task, root: Path) -> dict[str, Any]:
-    """A record's `environment.places`."""
+    """A record's `environment.datasets`."""
     root = root.resolve()
 
-    def entry(place: Dataset, replaces: bool) -> dict[str, Any]:
-        found = of_place(place, root).model_copy(update={"replaces": replaces})
-        mark = {"search": fixed_folder(found.name) + END} if place.kind in ("local", "url") else {}
+    def entry(dataset: Dataset, replaces: bool) -> dict[str, Any]:
+        found = of_place(dataset, root).model_copy(update={"replaces": replaces})
+        mark = (
+            {"search": fixed_folder(found.name) + END} if dataset.kind in ("local", "url") else {}
+        )
         return {**found.model_dump(exclude_defaults=True), **mark}
 
     return {
         "root": posixpath.join(root.as_posix(), ""),
         "inputs": {name: [entry(p, False) for p in read] for name, read in task.reads.items()},
         "outputs": {
-            name: [entry(place, _replaces(writes.of_output(task, name))) for place in written]
+            name: [entry(dataset, _replaces(writes.of_output(task, name))) for dataset in written]
             for name, written in task.writes.items()
         },
     }
@@ -54,20 +55,8 @@ def _replaces(write: writes.Write) -> bool:
     return write.effect is writes.Effect.REPLACES_ALL and not write.partition_by
 
 
-def of_place(place: Dataset, root: Path) -> DatasetName:
-    first, *rest = place.parts
-    if place.kind == "table":
-        return DatasetName(kind="table", name=_dotted(first, *rest))
-    if place.kind == "jdbc":
-        return DatasetName(kind="jdbc", name=f"{without_credentials(first)}/{_dotted(*rest)}")
-    if place.kind == "service":
-        return DatasetName(kind="service", name=without_credentials(first))
-    if place.kind == "url":
-        name = without_credentials(f"{first}://{'/'.join(rest)}")
-    else:
-        path = Path(*place.parts)
-        name = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
-    return DatasetName(kind=place.kind, name=name)
+def of_place(dataset: Dataset, root: Path) -> DatasetName:
+    return DatasetName(kind=dataset.kind, name=dataset.name(root))
 
 
 def fixed_folder(name: str) -> str:
@@ -101,7 +90,7 @@ def of_location(connector: str, location: str) -> DatasetName:
 
 @functools.lru_cache(maxsize=100_000)
 def spellings(kind: str, name: str, root: str) -> tuple[Dataset, ...]:
-    """The places that a name stands for. A path in a repository has two: within it, and whole."""
+    """The datasets that a name stands for. A path in a repository has two: within it, and whole."""
     if kind == "local":
         paths = dict.fromkeys([name, posixpath.join(root, name)])
         return tuple(
@@ -120,7 +109,3 @@ def spellings(kind: str, name: str, root: str) -> tuple[Dataset, ...]:
 
 def _parts(path: str) -> list[str]:
     return [part for part in path.split("/") if part not in ("", ".")]
-
-
-def _dotted(*parts: str) -> str:
-    return ".".join(f"`{part}`" if "." in part else part for part in parts)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
+from ubunye_ci.core.secrets import without_credentials
 from ubunye_ci.project.templates import UNKNOWN
 
 T = TypeVar("T")
@@ -24,16 +25,35 @@ _GLOB = re.compile(r"[*?\[]|\{[^{}]*,[^{}]*\}")
 @dataclass(frozen=True)
 class Dataset:
     kind: Literal["local", "url", "table", "jdbc", "service"]
-    #: From the outside in. A place holds every place whose parts start with its own.
+    #: From the outside in. A dataset holds every dataset whose parts start with its own.
     parts: tuple[str, ...]
     #: As the config spells it.
     text: str = field(compare=False, default="")
 
     @property
     def path(self) -> Path:
-        """A local place's path, up to its first glob."""
+        """A local dataset's path, up to its first glob."""
         fixed = next((n for n, part in enumerate(self.parts) if _GLOB.search(part)), None)
         return Path(*self.parts[:fixed])
+
+    def name(self, root: Path) -> str:
+        """As records keep it: with no credential, and a path as it is from `root` if within it."""
+        first, *rest = self.parts
+        if self.kind == "local":
+            path = Path(*self.parts)
+            return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+        if self.kind == "table":
+            return _quoted(self.parts)
+        if self.kind == "jdbc":
+            return f"{without_credentials(first)}/{_quoted(rest)}"
+        return without_credentials(f"{first}://{'/'.join(rest)}" if self.kind == "url" else first)
+
+    def location(self, workdir: Path) -> str:
+        """As reports show it: a local path by its name, and the rest as the config spells it."""
+        if self.kind == "jdbc":
+            return f"{without_credentials(self.parts[0])}/{self.text}"
+        is_path = self.kind == "local" and not self.text.startswith("{{")
+        return self.name(workdir) if is_path else self.text
 
     def overlaps(self, other: Dataset) -> bool:
         return self.kind == other.kind and all(map(_same_part, self.parts, other.parts))
@@ -52,6 +72,10 @@ class Dataset:
         return not fixed or any(word in theirs for word in fixed)
 
 
+def _quoted(parts: Iterable[str]) -> str:
+    return ".".join(f"`{part}`" if "." in part else part for part in parts)
+
+
 def _same_part(one: str, other: str) -> bool:
     return one == other or _fits(one, other) or _fits(other, one)
 
@@ -66,22 +90,22 @@ def _fits(pattern: str, name: str) -> bool:
 
 
 class Index(Generic[T]):
-    """Values by place, found without comparing every pair."""
+    """Values by dataset, found without comparing every pair."""
 
     def __init__(self) -> None:
         self._values: list[T] = []
         self._plain: dict[str, Index[T]] = {}
         self._globs: dict[str, Index[T]] = {}
 
-    def add(self, place: Dataset, value: T) -> None:
+    def add(self, dataset: Dataset, value: T) -> None:
         node = self
-        for part in (place.kind, *place.parts):
+        for part in (dataset.kind, *dataset.parts):
             children = node._globs if _GLOB.search(part) else node._plain
             node = children.get(part) or children.setdefault(part, Index())
         node._values.append(value)
 
-    def overlapping(self, place: Dataset) -> Iterator[T]:
-        return self._find((place.kind, *place.parts))
+    def overlapping(self, dataset: Dataset) -> Iterator[T]:
+        return self._find((dataset.kind, *dataset.parts))
 
     def _find(self, parts: tuple[str, ...]) -> Iterator[T]:
         yield from self._values
@@ -105,9 +129,10 @@ class Context:
 
 
 def of_block(block: Mapping[str, Any], context: Context) -> list[Dataset]:
-    """The places that one input or output block names."""
+    """The datasets that one input or output block names."""
     get = {key: str(value) for key, value in block.items() if value not in (None, "")}.get
     connector, path, query = get("format"), get("path"), get("sql")
+    # The append ledger keys on these parts, so a new spelling would append batches again.
     if connector == "jdbc":
         server = re.sub(r"//[^/@]*@|[?;].*", "", get("url", ""))
         name = get("table") or get("dbtable") or ""
@@ -166,8 +191,8 @@ def _dotted(name: str, count: int, absent: str) -> tuple[str, ...]:
 def _of_query_table(parts: tuple[str, ...], context: Context) -> Dataset:
     if len(parts) == 2 and parts[0].lower() in _FILE_TABLES and "/" in parts[1]:
         return of_path(parts[1], context.workdir)
-    place = of_table(".".join(f"`{part}`" for part in parts), context)
-    return Dataset("table", place.parts, ".".join(parts))
+    dataset = of_table(".".join(f"`{part}`" for part in parts), context)
+    return Dataset("table", dataset.parts, ".".join(parts))
 
 
 @functools.lru_cache(maxsize=4096)

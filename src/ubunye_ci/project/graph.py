@@ -1,47 +1,47 @@
-"""Which task must run before which, from the places they write and read."""
+"""Which task must run before which, from the datasets they write and read."""
 
 from __future__ import annotations
 
 import heapq
 from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from ubunye_ci.core.errors import Failure, did_you_mean
 from ubunye_ci.project.datasets import Dataset, Index
 from ubunye_ci.project.settings import matches
 from ubunye_ci.project.tasks import Task
 
-#: The link of an edge that an `upstream` setting declares, rather than a place.
+#: The link of an edge that an `upstream` setting declares, rather than a dataset.
 DECLARED = "ubunye-ci.yaml"
 
 
 class Graph:
     def __init__(self, tasks: Mapping[str, Task]) -> None:
         self._tasks = tasks
-        #: (task, output) by the place it writes.
+        #: (task, output) by the dataset it writes.
         self.writers: Index[tuple[str, str]] = Index()
         for task in tasks.values():
             for output, written in task.writes.items():
-                for place in written:
-                    self.writers.add(place, (task.id, output))
-        #: Each task's direct upstream tasks, with the place that links them.
-        self.upstream = {name: self._feeders(task) for name, task in tasks.items()}
+                for dataset in written:
+                    self.writers.add(dataset, (task.id, output))
+        #: Each task's direct upstream tasks, with the dataset that links them.
+        self.upstream = {name: self._upstream_of(task) for name, task in tasks.items()}
         self.downstream: dict[str, list[str]] = {name: [] for name in tasks}
-        for name, feeders in self.upstream.items():
-            for feeder in feeders:
-                self.downstream[feeder].append(name)
+        for name, upstream_ids in self.upstream.items():
+            for parent in upstream_ids:
+                self.downstream[parent].append(name)
 
-    def _feeders(self, task: Task) -> dict[str, str]:
+    def _upstream_of(self, task: Task) -> dict[str, str]:
         found: dict[str, str] = {}
-        for place in chain(*task.reads.values()):
-            updates_it = _touches(task.writes, place)
-            for writer, _ in self.writers.overlapping(place):
+        for dataset in task.sources:
+            updates_it = _touches(task.destinations, dataset)
+            for writer, _ in self.writers.overlapping(dataset):
                 # Tasks that each update one table take turns; neither feeds the other.
                 if writer != task.id and not (
-                    updates_it and _touches(self._tasks[writer].reads, place)
+                    updates_it and _touches(self._tasks[writer].sources, dataset)
                 ):
-                    found.setdefault(writer, place.text)
+                    found.setdefault(writer, dataset.text)
         for pattern in task.settings.upstream:
             named = [name for name in self._tasks if matches(pattern, name)]
             if not named:
@@ -51,9 +51,12 @@ class Graph:
             found.update({name: DECLARED for name in named if name != task.id})
         return dict(sorted(found.items()))
 
+    def written_by_others(self, task: Task, dataset: Dataset) -> bool:
+        return any(writer != task.id for writer, _ in self.writers.overlapping(dataset))
+
     def co_writers(self, name: str) -> set[str]:
         """The other tasks that write where this one does."""
-        written = chain(*self._tasks[name].writes.values())
+        written = self._tasks[name].destinations
         return {other for p in written for other, _ in self.writers.overlapping(p)} - {name}
 
     def descendants(self, names: Iterable[str]) -> dict[str, str]:
@@ -94,23 +97,23 @@ class Graph:
 
     def might_read(self, broken: Task) -> list[str]:
         """Tasks that may read what a task writes, when its config does not say exactly what."""
-        written = list(chain(*broken.writes.values()))
+        written = broken.destinations
 
-        def at_risk(reader: Task, place: Dataset) -> bool:
-            if place.kind == "local" and place.path.is_relative_to(reader.folder.resolve()):
-                return any(own.overlaps(place) for own in written)
+        def at_risk(reader: Task, dataset: Dataset) -> bool:
+            if dataset.kind == "local" and dataset.path.is_relative_to(reader.folder.resolve()):
+                return _touches(written, dataset)
             if written:
-                return any(own.might_be(place) for own in written)
-            plain_file = place.kind == "local" and place.path.is_file()
-            return not plain_file and not any(self.writers.overlapping(place))
+                return any(own.might_be(dataset) for own in written)
+            plain_file = dataset.kind == "local" and dataset.path.is_file()
+            return not plain_file and not any(self.writers.overlapping(dataset))
 
-        feeders = self.ancestors([broken.id])
+        upstream_ids = self.ancestors([broken.id])
         return [
             reader.id
             for reader in self._tasks.values()
             if reader is not broken
-            and reader.id not in feeders
-            and any(at_risk(reader, place) for place in chain(*reader.reads.values()))
+            and reader.id not in upstream_ids
+            and any(at_risk(reader, dataset) for dataset in reader.sources)
         ]
 
     def _cycle(self, names: list[str]) -> Failure:
@@ -124,8 +127,8 @@ class Graph:
         )
 
 
-def _touches(blocks: Mapping[str, list[Dataset]], place: Dataset) -> bool:
-    return any(own.overlaps(place) for own in chain(*blocks.values()))
+def _touches(datasets: list[Dataset], other: Dataset) -> bool:
+    return any(own.overlaps(other) for own in datasets)
 
 
 def _reach(names: Iterable[str], edges: Mapping[str, Collection[str]]) -> dict[str, str]:

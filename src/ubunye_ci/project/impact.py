@@ -100,7 +100,7 @@ class Impact:
         return {
             task.id: gone[key]
             for task in self._project.tasks.values()
-            for key in ((output, *places) for output, places in task.writes.items())
+            for key in ((output, *datasets) for output, datasets in task.writes.items())
             if key in gone and self.is_new(task)
         }
 
@@ -112,22 +112,22 @@ class Impact:
 
     @cached_property
     def orphans(self) -> dict[str, list[tuple[str, str, Dataset]]]:
-        """By task, each (input, former writer, place) that the former writer no longer writes."""
+        """By task, each (input, former writer, dataset) that the former writer no longer writes."""
         lost: Index[str] = Index()
         for name, task in self.earlier.items():
             now = self._project.tasks.get(name)
             if not (now and now.problems):
-                for place in chain(*task.writes.values()):
-                    lost.add(place, name)
+                for dataset in task.destinations:
+                    lost.add(dataset, name)
         found: dict[str, list[tuple[str, str, Dataset]]] = {}
         for task in self._project.tasks.values() if self.earlier else ():
             for name, read in task.reads.items():
-                for place in read:
+                for dataset in read:
                     writers = {
-                        writer for writer, _ in self._project.graph.writers.overlapping(place)
+                        writer for writer, _ in self._project.graph.writers.overlapping(dataset)
                     }
-                    for former in sorted(set(lost.overlapping(place)) - writers):
-                        found.setdefault(task.id, []).append((name, former, place))
+                    for former in sorted(set(lost.overlapping(dataset)) - writers):
+                        found.setdefault(task.id, []).append((name, former, dataset))
         return found
 
     @cached_property
@@ -143,7 +143,7 @@ class Impact:
                     )
                 )
         below = project.graph.descendants([*self.changed, *why])
-        why.update({name: f"reads from {feeder}" for name, feeder in below.items()})
+        why.update({name: f"reads from {parent}" for name, parent in below.items()})
         chosen = {
             name: Selected(project.tasks[name], "downstream", text) for name, text in why.items()
         }
@@ -191,13 +191,11 @@ class Impact:
 
     def _data(self, task: Task) -> Iterator[str]:
         relative, folder = self._project.relative, task.settings_file.folder
-        for place in chain(*task.reads.values()):
-            if not any(
-                writer != task.id for writer, _ in self._project.graph.writers.overlapping(place)
-            ):
-                yield from self.packs.data(place)
+        for dataset in task.sources:
+            if not self._project.graph.written_by_others(task, dataset):
+                yield from self.packs.data(dataset)
         yield from self.packs.under(f"{task.path}/{FIXTURES}")
-        used = {*task.reads, *(p.text.lower() for p in chain(*task.reads.values()))}
+        used = {*task.reads, *(p.text.lower() for p in task.sources)}
         for name, fixture in task.settings.fixtures.items():
             if name in used or name.lower() in used:
                 yield from self.packs.under(relative(folder / fixture.path))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,11 +11,12 @@ from typing import Any
 
 from ubunye_ci.core import git
 from ubunye_ci.core.errors import UsageError, did_you_mean
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.identity import job_settings
 from ubunye_ci.installer.requirements import parse as parse_requirements
 from ubunye_ci.project import discovery, settings, tasks
 from ubunye_ci.project.graph import Graph
-from ubunye_ci.project.settings import Settings, SettingsFile
+from ubunye_ci.project.settings import Layer, Settings, SettingsFile, matches
 from ubunye_ci.project.tasks import Request, Task
 
 
@@ -139,3 +140,26 @@ def _require_one_mode(project: Project) -> None:
                     f"{{{{ mode }}}} would be '{other.mode}' in {other.id} but '{task.mode}' in "
                     f"{task.id}. Pass --mode as the profiles spell it, and spell them all alike."
                 )
+
+
+def unused_settings(project: Project) -> Iterator[Finding]:
+    """Names in ubunye-ci.yaml that match nothing, so that their settings would be lost unseen."""
+    for file in project.settings_files:
+        for target in (None, *file.values.deploy_targets) if file.document else ():
+            at = ("deploy_targets", target, "tasks") if target else ("tasks",)
+            for message, *keys in _unused(project, file.layers(target)[-1]):
+                assert file.document
+                yield file.document.finding("unused-setting", message, *at, *keys)
+
+
+def _unused(project: Project, layer: Layer) -> Iterator[tuple[str, ...]]:
+    for pattern, own in layer.tasks.items():
+        named = [task for name, task in project.tasks.items() if matches(pattern, name)]
+        ids = project.tasks if "/" in pattern else [n.split("/")[2] for n in project.tasks]
+        # The file may also serve folders that this call does not look at.
+        if not named and ((hint := did_you_mean(pattern, ids)) or not project.request.folders):
+            yield f"'{pattern}' matches no task.{hint}", pattern
+        outputs = {name for task in named for name in task.writes}
+        for name in sorted(own.keys.keys() - outputs) if named else ():
+            hint = did_you_mean(name, outputs)
+            yield f"'{name}' is no output of {pattern}.{hint}", pattern, "keys", name

@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
-from itertools import chain
 from pathlib import Path
 
 from ubunye_ci.core.errors import Failure
@@ -94,13 +93,15 @@ class Packs:
             bisect_left(self._sorted, f"{path}/") : bisect_left(self._sorted, f"{path}0")
         ]
 
-    def data(self, place: Dataset) -> list[str]:
+    def data(self, dataset: Dataset) -> list[str]:
         """The source files that a local input reads."""
-        if UNKNOWN.search(place.text):  # it may read the files of any date
-            parts = tuple(UNKNOWN.sub("*", part) for part in place.parts)
-            place = Dataset(place.kind if UNKNOWN.sub("", place.text).strip("/.") else "url", parts)
-        names = self.under(self._relative(place.path)) if place.kind == "local" else []
-        return [name for name in names if place.overlaps(self._place(name))]
+        if UNKNOWN.search(dataset.text):  # it may read the files of any date
+            parts = tuple(UNKNOWN.sub("*", part) for part in dataset.parts)
+            dataset = Dataset(
+                dataset.kind if UNKNOWN.sub("", dataset.text).strip("/.") else "url", parts
+            )
+        names = self.under(self._relative(dataset.path)) if dataset.kind == "local" else []
+        return [name for name in names if dataset.overlaps(self._dataset(name))]
 
     def _belongs(self, name: str, folder: str) -> bool:
         inner = name[len(folder) + 1 :]
@@ -167,10 +168,10 @@ class Packs:
 
     def _is_output(self, name: str) -> bool:
         return not name.endswith(".py") and any(
-            self._project.graph.writers.overlapping(self._place(name))
+            self._project.graph.writers.overlapping(self._dataset(name))
         )
 
-    def _place(self, name: str) -> Dataset:
+    def _dataset(self, name: str) -> Dataset:
         return Dataset("local", (self._project.root / name).parts)
 
     def _relative(self, path: str | Path) -> str:
@@ -265,7 +266,7 @@ def _roots(task: Task, environment: Mapping[str, str]) -> list[str]:
 
 
 def _local_inputs(task: Task) -> list[Path]:
-    return [dataset.path for dataset in chain(*task.reads.values()) if dataset.kind == "local"]
+    return [dataset.path for dataset in task.sources if dataset.kind == "local"]
 
 
 def _listing(folder: str) -> frozenset[str]:

@@ -89,12 +89,12 @@ def groups(project: Project, names: Collection[str], *, blocking: bool = False) 
             name = leader[name]
         return name
 
-    for name, feeders in project.graph.among(names).items():
+    for name, upstream_ids in project.graph.among(names).items():
         task = project.tasks[name]
         held = (
             project.graph.might_read(task) if blocking and (task.problems or task.missing) else []
         )
-        for other in (*feeders, *project.graph.co_writers(name), *held):
+        for other in (*upstream_ids, *project.graph.co_writers(name), *held):
             if other in leader:
                 leader[find(other)] = find(name)
     found: dict[str, list[str]] = {}

@@ -147,7 +147,7 @@ class SettingsFile:
     #: Relative paths in the file start here.
     folder: Path
     values: Settings
-    document: yaml_file.Document | None = None
+    document: yaml_file.YamlFile | None = None
 
     def error(self, message: str, *keys: object) -> UsageError:
         assert self.document

@@ -20,7 +20,7 @@ from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.discovery import CONFIG, TRANSFORM, task_id
 from ubunye_ci.project.settings import DEFAULT_BACKEND, DEFAULT_MODE, SettingsFile, TaskSettings
 
-_PLACE_KEYS = ("path", "table", "db_name", "tbl_name", "catalog", "schema", "url", "format")
+_DATASET_KEYS = ("path", "table", "db_name", "tbl_name", "catalog", "schema", "url", "format")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Task:
     deploy_target: str | None
     #: As the config's profiles spell it.
     mode: str
-    document: yaml_file.Document | None = None
+    document: yaml_file.YamlFile | None = None
     #: The config without its ORCHESTRATION section, which never changes how a task runs.
     rendered: templates.Rendered = field(default_factory=lambda: templates.Rendered({}))
     #: Why the config does not load, whatever variables are given.
@@ -124,26 +124,29 @@ class Task:
 
     @cached_property
     def reads(self) -> dict[str, list[Dataset]]:
-        return self._places("inputs")
+        return self._datasets("inputs")
 
     @cached_property
     def writes(self) -> dict[str, list[Dataset]]:
-        return self._places("outputs")
+        return self._datasets("outputs")
+
+    @property
+    def sources(self) -> list[Dataset]:
+        return list(chain(*self.reads.values()))
+
+    @property
+    def destinations(self) -> list[Dataset]:
+        return list(chain(*self.writes.values()))
 
     def location(self, output: str) -> str:
         """Where an output lands, relative to the working folder if it is within it."""
-        for place in self.writes[output]:
-            if place.kind != "local" or place.text.startswith("{{"):
-                return (
-                    "/".join([place.parts[0], place.text]) if place.kind == "jdbc" else place.text
-                )
-            path, workdir = Path(*place.parts), self.request.workdir
-            return (path.relative_to(workdir) if path.is_relative_to(workdir) else path).as_posix()
+        for dataset in self.writes[output]:
+            return dataset.location(self.request.workdir)
         return str(self.blocks("outputs")[output].get("format", ""))
 
     def defaulted(self, output: str) -> list[str]:
         """The unset environment variables whose defaults decide where an output lands."""
-        in_engine = any(place.kind == "table" for place in self.writes[output])
+        in_engine = any(dataset.kind == "table" for dataset in self.writes[output])
         return [
             name
             for name, uses in self.rendered.environment.items()
@@ -151,7 +154,7 @@ class Task:
             and any(
                 keys not in self.rendered.missing
                 and (
-                    (keys[:3] == ("CONFIG", "outputs", output) and keys[-1] in _PLACE_KEYS)
+                    (keys[:3] == ("CONFIG", "outputs", output) and keys[-1] in _DATASET_KEYS)
                     or (
                         in_engine and keys[0] == "ENGINE" and keys[-1] in ("catalog", "schema_name")
                     )
@@ -191,12 +194,12 @@ class Task:
         )
 
     @property
-    def place_context(self) -> datasets.Context:
+    def dataset_context(self) -> datasets.Context:
         names = (self.engine.get("catalog"), self.engine.get("schema_name"))
         return datasets.Context(self.request.workdir, *(str(n) if n else None for n in names))
 
-    def _places(self, side: str) -> dict[str, list[Dataset]]:
-        context = self.place_context
+    def _datasets(self, side: str) -> dict[str, list[Dataset]]:
+        context = self.dataset_context
         return {
             name: datasets.of_block(block, context) for name, block in self.blocks(side).items()
         }
@@ -263,7 +266,7 @@ def _salvage(folder: Path) -> dict[str, Any]:
         return {}
     outputs: list[dict[str, str]] = []
     for line in re.split(r"(?m)^\s*inputs\b", text.partition("outputs")[2])[0].splitlines():
-        if found := re.match(rf"\s*({'|'.join(_PLACE_KEYS)}) *: *(.+)", line):
+        if found := re.match(rf"\s*({'|'.join(_DATASET_KEYS)}) *: *(.+)", line):
             if not outputs or found[1] in outputs[-1]:
                 outputs.append({})
             outputs[-1][found[1]] = re.sub(r"\s#.*", "", found[2]).strip().strip("\"'[]")

@@ -59,7 +59,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(meta.find_undeclared_variables(_JINJA.parse(text)))
 
 
-class _Environment(Mapping[str, str]):
+class _TemplateEnv(Mapping[str, str]):
     """`env` in a template. An empty variable is unset, which is how CI passes a missing one."""
 
     def __init__(self, values: Mapping[str, str]) -> None:
@@ -121,7 +121,7 @@ def _text(
     ):
         result.variables |= named
         return _PLAIN_NAME.sub(lambda found: str(given[found[1]]), text)
-    env = _Environment(environment)
+    env = _TemplateEnv(environment)
     try:
         result.variables |= _names(text) - {"env"}
         return _template(text).render(given, env=env)
@@ -143,7 +143,7 @@ def _part(
     text: str, keys: Keys, given: dict[str, Any], environment: Mapping[str, str], result: Rendered
 ) -> str:
     """One expression of a value that failed: its text if it renders alone, else its own source."""
-    env = _Environment(environment)
+    env = _TemplateEnv(environment)
     try:
         return _template(text).render(given, env=env)
     except Exception:

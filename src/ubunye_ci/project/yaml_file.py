@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import yaml
 
 from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.findings import Finding
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 64
@@ -35,7 +36,7 @@ class TextLoader(yaml.CSafeLoader):
 
 
 @dataclass
-class Document:
+class YamlFile:
     #: The file's path as reports give it.
     name: str
     content: bytes
@@ -57,6 +58,9 @@ class Document:
                 line = node.start_mark.line + 1
         return line
 
+    def finding(self, rule: str, message: str, *keys: object) -> Finding:
+        return Finding.of(rule, message, file=self.name, line=self.line(*keys))
+
     @cached_property
     def _tree(self) -> Any:
         return yaml.compose(self.content, yaml.CSafeLoader)
@@ -72,7 +76,7 @@ def read(path: Path, name: str) -> bytes:
 
 
 @lru_cache(maxsize=4096)  # `check` and backfills load the same configs several times
-def parse(content: bytes, name: str, loader: type[yaml.CSafeLoader] = yaml.CSafeLoader) -> Document:
+def parse(content: bytes, name: str, loader: type[yaml.CSafeLoader] = yaml.CSafeLoader) -> YamlFile:
     if len(content) > MAX_BYTES:
         raise Failure(
             f"{name} is over {MAX_BYTES:,} bytes. Move data to a file of its own.", file=name
@@ -97,7 +101,7 @@ def parse(content: bytes, name: str, loader: type[yaml.CSafeLoader] = yaml.CSafe
         raise Failure(message, file=name) from error
     if not isinstance(data, dict | None):
         raise Failure(f"{name} must hold `key: value` lines at its top level.", file=name, line=1)
-    return Document(name, content, data or {})
+    return YamlFile(name, content, data or {})
 
 
 def _same_key(written: object, key: object) -> bool:

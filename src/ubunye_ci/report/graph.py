@@ -9,7 +9,7 @@ from ubunye_ci.report.wording import worst_first
 
 
 @dataclass(frozen=True)
-class Graph:
+class Diagram:
     tasks: list[TaskResult]
     #: Positions in `tasks`, upstream first.
     edges: list[tuple[int, int]]
@@ -34,7 +34,7 @@ class Graph:
         return layers
 
 
-def graph_of(report: Report, limit: int) -> Graph:
+def diagram_of(report: Report, limit: int) -> Diagram:
     """Up to `limit` tasks, those that need attention first. A backfill shows each one's worst."""
     worst: dict[str, TaskResult] = {}
     for task in worst_first(report):
@@ -47,4 +47,4 @@ def graph_of(report: Report, limit: int) -> Graph:
         for source in dict.fromkeys(task.upstream)
         if source in position and source != task.id
     ]
-    return Graph(tasks, edges, len(worst) - len(tasks))
+    return Diagram(tasks, edges, len(worst) - len(tasks))

@@ -7,7 +7,6 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ubunye_ci.core.findings import Finding
-from ubunye_ci.report.diffs import DataDiff
 
 TaskStatus = Literal["passed", "failed", "blocked", "skipped", "unchecked", "removed"]
 Why = Literal["requested", "changed", "downstream", "upstream"]
@@ -15,6 +14,68 @@ Why = Literal["requested", "changed", "downstream", "upstream"]
 VARIABLE = "the variable"
 #: Lies in a result folder, in place of report.json, until the call ends.
 UNFINISHED = "unfinished.json"
+
+
+class Statistics(BaseModel):
+    """One column on one side. `min`, `max` and `mean` are set only where samples are allowed."""
+
+    nulls: int
+    distinct: int
+    estimated: bool = Field(default=False, description="Whether `distinct` is an estimate.")
+    min: str | None = None
+    max: str | None = None
+    mean: str | None = None
+    histogram: list[int] = Field(
+        default=[], description="Rows in equal bins that both sides share."
+    )
+
+
+class Profile(BaseModel):
+    column: str
+    type: str
+    base: Statistics | None = None
+    head: Statistics | None = None
+    mean_shift: float | None = Field(default=None, description="In percent of the base's mean.")
+
+
+class SampleRow(BaseModel):
+    """A row's cells, in the order of `sample_columns`. An added row has no `base`."""
+
+    base: list[str | None] | None = None
+    head: list[str | None] | None = None
+    changed: list[int] = Field(default=[], description="The positions of the cells that changed.")
+
+    @property
+    def kind(self) -> Literal["added", "removed", "changed"]:
+        return "added" if self.base is None else "removed" if self.head is None else "changed"
+
+
+class DataDiff(BaseModel):
+    output: str
+    key: list[str] = []
+    rejected_keys: list[list[str]] = Field(
+        default=[], description="Candidates that were not unique."
+    )
+    base_rows: int | None = Field(default=None, description="Null for a new output.")
+    head_rows: int | None = Field(default=None, description="Null for a removed output.")
+    added: int = 0
+    removed: int = 0
+    changed: int = 0
+    columns: dict[str, int] = Field(
+        default={}, description="Changed cells, for columns that have any."
+    )
+    schema_changes: list[str] = []
+    unstable: list[str] = Field(
+        default=[], description="Columns that differ between identical runs."
+    )
+    incomparable: str | None = Field(default=None, description="Why the counts mean nothing.")
+    profiles: list[Profile] = []
+    sample_columns: list[str] = []
+    samples: list[SampleRow] = []
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.added or self.removed or self.changed or self.schema_changes)
 
 
 class Output(BaseModel):
@@ -52,7 +113,7 @@ class TaskResult(BaseModel):
     diffs: list[DataDiff] = []
 
 
-class Call(BaseModel):
+class Invocation(BaseModel):
     """What `merge` needs to tell shards and attempts of one call from those of another."""
 
     conditions: dict[str, str] = Field(
@@ -83,7 +144,7 @@ class Report(BaseModel):
     shard: str | None = Field(
         default=None, description="I/N, when only a part of the selection was taken."
     )
-    call: Call | None = Field(default=None, description="Not set in a merged report.")
+    call: Invocation | None = Field(default=None, description="Not set in a merged report.")
     base_commit: str | None = None
     head_commit: str | None = Field(default=None, description="The pull request's own last commit.")
     release_id: str | None = None

@@ -96,8 +96,8 @@ def copy_files(parts: list[Part], out: Path, joined: Collection[str]) -> Iterato
                 if not file.is_file() or not file.resolve().is_relative_to(part.folder):
                     continue
                 name, content = file.relative_to(part.folder), file.read_bytes()
-                rival = writers.get(name, part.report.shard) != part.report.shard
-                if rival and part.report.command == "export":
+                other_shard = writers.get(name, part.report.shard) != part.report.shard
+                if other_shard and part.report.command == "export":
                     own = name.as_posix().removeprefix("exports/")
                     if own not in joined and (out / name).read_bytes() != content:
                         disputed[name.as_posix()] = None

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from ubunye_ci.core.findings import Finding
-from ubunye_ci.report.diffs import DataDiff, Profile, Statistics
-from ubunye_ci.report.model import Report, TaskResult
+from ubunye_ci.report.model import DataDiff, Profile, Report, Statistics, TaskResult
 from ubunye_ci.report.text import count, duration, first_line
 
 SEVERITIES = ("error", "warning", "note")

@@ -17,7 +17,7 @@ _RESIDUE, _TINY = 1e-12, 1e-6
 
 
 @dataclass(frozen=True)
-class Column:
+class SharedColumn:
     """A column of the views `base` and `head`, where it has one name and one type."""
 
     name: str
@@ -65,7 +65,7 @@ def close(a: str, b: str, single: str | bool, margin: str | float) -> str:
 
 def shared_columns(
     db: Database, base: Table, head: Table, ignore: Collection[str], tolerance: float | None
-) -> list[Column]:
+) -> list[SharedColumn]:
     """Create the views `base` and `head`, and return their columns in the head's order."""
     names = [name for name in head.fields if name in base.fields and name not in ignore]
     if not names:
@@ -79,7 +79,7 @@ def shared_columns(
         db.run(f"CREATE VIEW {view} AS SELECT {selected} FROM {own.view} t")
     columns = []
     for at, (name, kind) in enumerate(zip(names, db.types("FROM head"), strict=True)):
-        column = Column(name, f"v{at}", kind)
+        column = SharedColumn(name, f"v{at}", kind)
         if tolerance != 0 and values.holds(kind, values.FLOATS):
             residue = 0.0 if _only_tiny(db, column) else _RESIDUE
             column = replace(column, loose=True, margin=max(tolerance or 0.0, residue))
@@ -87,7 +87,7 @@ def shared_columns(
     return columns
 
 
-def _only_tiny(db: Database, column: Column) -> bool:
+def _only_tiny(db: Database, column: SharedColumn) -> bool:
     large = f"[1 FOR f IN {column.floats('t')} IF isfinite(f['v']) AND abs(f['v']) >= {_TINY}]"
     return not any(
         db.rows(f"SELECT 1 FROM {view} t WHERE len({large}) > 0 LIMIT 1")
@@ -95,5 +95,5 @@ def _only_tiny(db: Database, column: Column) -> bool:
     )
 
 
-def listed(columns: list[Column], row: str = "") -> str:
+def listed(columns: list[SharedColumn], row: str = "") -> str:
     return ", ".join(f"{row}.{column.sql}" if row else column.sql for column in columns)

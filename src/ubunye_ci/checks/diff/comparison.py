@@ -7,12 +7,11 @@ from pathlib import Path
 
 from ubunye_ci.checks.diff.columns import shared_columns
 from ubunye_ci.checks.diff.database import Database, database
-from ubunye_ci.checks.diff.matching import choose_key, compare_rows
 from ubunye_ci.checks.diff.profiles import profile
-from ubunye_ci.checks.diff.rows import SAMPLES, Rows
+from ubunye_ci.checks.diff.rows import SAMPLES, Rows, choose_key, compare_rows
 from ubunye_ci.checks.diff.tables import Table, load
 from ubunye_ci.checks.diff.values import as_text
-from ubunye_ci.report.diffs import DataDiff, Sample
+from ubunye_ci.report.model import DataDiff, SampleRow
 
 
 def compare(
@@ -80,9 +79,9 @@ def _schema_changes(old: Table, new: Table) -> list[str]:
     return list(filter(None, (_reshaped(name, old, new) for name in {**new.fields, **old.fields})))
 
 
-def _first_rows(db: Database, table: Table, names: list[str], side: str) -> list[Sample]:
+def _first_rows(db: Database, table: Table, names: list[str], side: str) -> list[SampleRow]:
     fields = [table.fields[name].sql for name in names]
     order = f"ORDER BY {', '.join(fields)}"
     chosen = f"FROM {table.view} {order} LIMIT {SAMPLES}"
     found = db.rows(f"SELECT {', '.join(map(as_text, fields))} FROM ({chosen}) {order}")
-    return [Sample.model_validate({side: cells}) for cells in found]
+    return [SampleRow.model_validate({side: cells}) for cells in found]

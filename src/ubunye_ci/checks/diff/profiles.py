@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ubunye_ci.checks.diff import values
 from ubunye_ci.checks.diff.database import Database
 from ubunye_ci.checks.diff.tables import Table
-from ubunye_ci.report.diffs import Profile, Statistics
+from ubunye_ci.report.model import Profile, Statistics
 
 _BINS = 16
 # An exact distinct count holds every value in memory. In a large table, a column with many values

@@ -6,10 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ubunye_ci.checks.diff.columns import Column, shared_columns
+from ubunye_ci.checks.diff.columns import SharedColumn, shared_columns
 from ubunye_ci.checks.diff.database import Database, database
-from ubunye_ci.checks.diff.matching import choose_key, compare_rows
-from ubunye_ci.checks.diff.multiset import compare_multisets
+from ubunye_ci.checks.diff.rows import choose_key, compare_multisets, compare_rows
 from ubunye_ci.checks.diff.tables import load
 from ubunye_ci.checks.diff.values import INTEGERS
 
@@ -48,11 +47,11 @@ def instability(
         return Instability([name for name in names if name not in settled], rows_vary)
 
 
-def _agree(db: Database, columns: list[Column]) -> bool:
+def _agree(db: Database, columns: list[SharedColumn]) -> bool:
     return not compare_multisets(db, columns).added
 
 
-def _stable(db: Database, columns: list[Column]) -> list[Column]:
+def _stable(db: Database, columns: list[SharedColumn]) -> list[SharedColumn]:
     """The largest set of columns found on which the two runs hold the same rows."""
     if not columns or _agree(db, columns):
         return columns
@@ -62,7 +61,7 @@ def _stable(db: Database, columns: list[Column]) -> list[Column]:
     # Some column holds the same values, dealt to other rows. Seen from that column it is the
     # others that moved, so the larger group wins; in a tie, an integer is the likelier counter.
     candidates.sort(key=lambda column: column.type.id in INTEGERS)
-    groups: list[list[Column]] = []
+    groups: list[list[SharedColumn]] = []
     for seed in candidates:
         if not any(seed in group for group in groups):
             group = [seed]

@@ -1,4 +1,4 @@
-"""One side's Parquet files as a view.
+"""One side's Parquet files as a view, and questions about its columns.
 
 DuckDB's names ignore letter case and Parquet's do not, so columns are known to SQL by position.
 """
@@ -13,8 +13,10 @@ from typing import Any
 
 import duckdb
 
-from ubunye_ci.checks.diff.database import Database, literal
+from ubunye_ci.checks.diff.database import Database, database, literal
 from ubunye_ci.checks.diff.values import INTEGERS
+from ubunye_ci.core.errors import did_you_mean
+from ubunye_ci.report.text import count
 
 _BITS_PER_ROW, _MOST_BITS = 64, 2**29
 _Layout = tuple[tuple[Any, ...], ...]
@@ -96,3 +98,42 @@ def surplus_rows(db: Database, view: str, key: Sequence[str]) -> int:
             bitmap = f"bitstring_agg({names}::{wide}, ({low})::{wide}, ({high})::{wide})"
             distinct = f"SELECT bit_count({bitmap}) + (count({names}) < count(*))::INT FROM {view}"
     return int(db.row(f"SELECT (SELECT count(*) FROM {view}) - ({distinct})")[0])
+
+
+def column_names(files: Sequence[Path]) -> list[str]:
+    with database() as db:
+        return list(load(db, "files", files).fields)
+
+
+def columns_holding(files: Sequence[Path], text: str) -> list[str]:
+    """The text columns that hold this text somewhere in their first rows."""
+    with database() as db:
+        table = load(db, "files", files)
+        names = [name for name, field in table.fields.items() if field.type.id == "varchar"]
+        tests = (f"bool_or(contains({table.fields[name].sql}, {literal(text)}))" for name in names)
+        found = (
+            db.row(f"SELECT {', '.join(tests)} FROM (FROM {table.view} LIMIT 1000)")
+            if names
+            else ()
+        )
+    return [name for name, holds in zip(names, found, strict=True) if holds]
+
+
+def key_problem(files: Sequence[Path], key: Sequence[str]) -> str | None:
+    """A sentence, with no cell's value in it, if the keys are missing or not unique."""
+    if not key:
+        return "No merge keys are named. Name the columns that identify a row in merge_keys."
+    with database() as db:
+        table = load(db, "files", files)
+        if not table.fields:
+            return None
+        if missing := [name for name in key if name not in table.fields]:
+            hint = did_you_mean(missing[0], table.fields)
+            return f"The output has no column {', '.join(missing)} to merge on.{hint}"
+        surplus = surplus_rows(db, table.view, [table.fields[name].sql for name in key])
+    if not surplus:
+        return None
+    return (
+        f"The merge keys ({', '.join(key)}) are not unique: {surplus:,} of "
+        f"{count(table.rows, 'row')} would repeat a key. Remove the duplicates or add a key column."
+    )

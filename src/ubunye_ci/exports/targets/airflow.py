@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from ubunye_ci.exports import assets, orchestration, source
 from ubunye_ci.exports.source import Code, literal
-from ubunye_ci.exports.spec import Files, JobSpec, Step
+from ubunye_ci.exports.spec import Files, JobSpec, JobStep
 from ubunye_ci.exports.targets import Target
 
 _PASSED_ON = (
@@ -68,8 +68,8 @@ def _check_names(job: JobSpec) -> None:
 def _schedule(job: JobSpec) -> Any:
     if job.section.schedule == orchestration.UPSTREAM:
         inside = {step.task.id for step in job.steps}
-        feeders = sorted({name for step in job.steps for name in step.upstream} - inside)
-        return _assets(list(map(assets.of_task, feeders)))
+        upstream_ids = sorted({name for step in job.steps for name in step.upstream} - inside)
+        return _assets(list(map(assets.of_task, upstream_ids)))
     if line := job.schedule_line():
         # With a bare cron line, Airflow 2 would date each run by the tick before it.
         return Code(f"CronTriggerTimetable({literal(line)}, timezone=TIME_ZONE)")
@@ -88,7 +88,7 @@ def _assets(addresses: list[str]) -> list[Code]:
     return [Code(f"Asset({literal(address)})") for address in addresses]
 
 
-def _operator(step: Step) -> dict[str, Any]:
+def _operator(step: JobStep) -> dict[str, Any]:
     section = step.section
     finished = [assets.of_task(step.task.id)] if step.awaited else []
     return {
@@ -104,12 +104,12 @@ def _operator(step: Step) -> dict[str, Any]:
     }
 
 
-def _command(step: Step) -> str:
+def _command(step: JobStep) -> str:
     words = " ".join(map(_word, [step.settings.command, *step.arguments]))
     return f'exec {words} --release "$UBUNYE_CI_RELEASE" --dt "$UBUNYE_DT"'
 
 
-def _bash(step: Step) -> dict[str, Any]:
+def _bash(step: JobStep) -> dict[str, Any]:
     if step.section.kubernetes:
         step.findings.append(orchestration.unused(step.task, "BashOperator", ("kubernetes",), ()))
     found_then = {
@@ -123,7 +123,7 @@ def _bash(step: Step) -> dict[str, Any]:
     }
 
 
-def _pod(step: Step) -> dict[str, Any]:
+def _pod(step: JobStep) -> dict[str, Any]:
     settings = step.settings
     given = {"image": settings.image, **step.section.kubernetes}
     for key in [key for key in given if key not in _POD_FIELDS]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ubunye_ci.exports import assets, marks, orchestration, source
 from ubunye_ci.exports.source import Code
-from ubunye_ci.exports.spec import Files, JobSpec, Step, identifier
+from ubunye_ci.exports.spec import Files, JobSpec, JobStep, identifier
 from ubunye_ci.exports.targets import Target
 
 
@@ -24,15 +24,15 @@ def shared(job: JobSpec) -> Files:
     return {"definitions.py": source.python("dagster_definitions", marks.sentence("dagster"))}
 
 
-def _asset(step: Step) -> dict[str, Any]:
+def _asset(step: JobStep) -> dict[str, Any]:
     task, section = step.task, step.section
-    feeders = dict.fromkeys([*map(identifier, step.upstream), *step.after])
+    upstream_ids = dict.fromkeys([*map(identifier, step.upstream), *step.after])
     owner = {"owner": section.owner} if section.owner else {}
     return {
         "key": step.key,
         "description": section.description or task.id,
         "group_name": identifier(f"ubunye/{task.id.partition('/')[0]}"),
-        "deps": list(feeders) or None,
+        "deps": list(upstream_ids) or None,
         "owners": [_owner(section.owner)] if section.owner else None,
         "metadata": {"outputs": assets.written(step), "tags": section.tags, **owner},
         "retry_policy": Code(

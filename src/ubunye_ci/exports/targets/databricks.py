@@ -11,7 +11,7 @@ from urllib.parse import quote
 from ubunye_ci.core.files import digest_of
 from ubunye_ci.core.findings import Finding
 from ubunye_ci.exports import marks, orchestration, source, steps
-from ubunye_ci.exports.spec import Files, JobSpec, Step
+from ubunye_ci.exports.spec import Files, JobSpec, JobStep
 from ubunye_ci.exports.targets import Target
 from ubunye_ci.exports.targets.databricks_compute import Compute
 
@@ -112,13 +112,13 @@ def _job(
     return {key: value for key, value in whole.items() if value != {}}
 
 
-def _follows_bundle(step: Step, bundled: bool) -> bool:
+def _follows_bundle(step: JobStep, bundled: bool) -> bool:
     """With no deploy target chosen, the bundle's own target picks one of ubunye-ci.yaml's."""
     defined = step.task.settings_file.values.deploy_targets
     return bundled and bool(defined) and "--deploy-target" not in step.flags
 
 
-def _flag(step: Step, flag: str, bundled: bool) -> str | None:
+def _flag(step: JobStep, flag: str, bundled: bool) -> str | None:
     if flag == "--mode" and _follows_bundle(step, bundled) and not step.task.request.mode:
         return None
     return step.flags.get(flag)
@@ -127,7 +127,7 @@ def _flag(step: Step, flag: str, bundled: bool) -> str | None:
 def _parameters(job: JobSpec, bundled: bool) -> dict[str, str]:
     """An empty one leaves the choice to the step's own flags, and then to ubunye-ci.yaml."""
 
-    def default(step: Step, flag: str) -> str:
+    def default(step: JobStep, flag: str) -> str:
         value = _flag(step, flag, bundled) or ""
         if not value and flag != "--mode" and not _follows_bundle(step, bundled):
             value = steps.store(step, flag) or ""
@@ -143,7 +143,7 @@ def _parameters(job: JobSpec, bundled: bool) -> dict[str, str]:
 
 
 def _task(
-    job: JobSpec, step: Step, parameters: list[str], folder: str, bundled: bool
+    job: JobSpec, step: JobStep, parameters: list[str], folder: str, bundled: bool
 ) -> dict[str, Any]:
     section = step.section
     flags = [word for f in step.flags if (value := _flag(step, f, bundled)) for word in (f, value)]

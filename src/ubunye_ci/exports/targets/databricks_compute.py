@@ -12,55 +12,32 @@ from pydantic import TypeAdapter, ValidationError
 from ubunye_ci.core.secrets import secrets_in
 from ubunye_ci.exports import needs, orchestration
 from ubunye_ci.exports.source import as_text
-from ubunye_ci.exports.spec import Step
+from ubunye_ci.exports.spec import JobStep
 from ubunye_ci.project import spark_settings
 
 SPARK_VERSION, ENVIRONMENT_VERSION = "16.4.x-scala2.12", "3"
 _TEXTS, _ANY = dict[str, str], dict[str, Any]
+
+
+def _all(kind: Any, names: str) -> dict[str, Any]:
+    return dict.fromkeys(names.split(), kind)
+
+
 _CLUSTER: dict[str, Any] = {
-    **dict.fromkeys(
-        (
-            *("spark_version", "node_type_id", "driver_node_type_id", "instance_pool_id"),
-            *("driver_instance_pool_id", "policy_id", "data_security_mode", "runtime_engine"),
-            *("single_user_name", "kind"),
-        ),
-        str,
-    ),
-    **dict.fromkeys(
-        (
-            *("apply_policy_default_values", "enable_elastic_disk", "is_single_node"),
-            *("enable_local_disk_encryption", "use_ml_runtime"),
-        ),
-        bool,
-    ),
-    **dict.fromkeys(("spark_conf", "spark_env_vars", "custom_tags"), _TEXTS),
-    **dict.fromkeys(
-        (
-            "aws_attributes",
-            "azure_attributes",
-            "gcp_attributes",
-            "cluster_log_conf",
-            "docker_image",
-        ),
-        _ANY,
-    ),
+    **_all(str, "spark_version node_type_id driver_node_type_id instance_pool_id policy_id kind"),
+    **_all(str, "driver_instance_pool_id data_security_mode runtime_engine single_user_name"),
+    **_all(bool, "apply_policy_default_values enable_elastic_disk is_single_node"),
+    **_all(bool, "enable_local_disk_encryption use_ml_runtime"),
+    **_all(_TEXTS, "spark_conf spark_env_vars custom_tags"),
+    **_all(_ANY, "aws_attributes azure_attributes gcp_attributes cluster_log_conf docker_image"),
     "num_workers": int,
     "autoscale": dict[str, int],
     "init_scripts": list[Any],
     "ssh_public_keys": list[str],
 }
-_JOB: dict[str, Any] = {
-    **dict.fromkeys(
-        (
-            "email_notifications",
-            "webhook_notifications",
-            "notification_settings",
-            "health",
-            "run_as",
-        ),
-        _ANY,
-    ),
-    **dict.fromkeys(("budget_policy_id", "performance_target"), str),
+_JOB = {
+    **_all(_ANY, "email_notifications webhook_notifications notification_settings health run_as"),
+    **_all(str, "budget_policy_id performance_target"),
 }
 _TASK: dict[str, Any] = {"retry_on_timeout": bool}
 _OWN: dict[str, Any] = {
@@ -74,7 +51,7 @@ _MACHINES = {"node_type_id", "instance_pool_id", "policy_id"}
 
 
 class Compute:
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: JobStep) -> None:
         self.step = step
         given = self._read()
         self.job_fields = {key: value for key, value in given.items() if key in _JOB}

@@ -11,7 +11,7 @@ from ubunye_ci.core.secrets import secrets_in
 from ubunye_ci.engine import configs
 from ubunye_ci.exports import assets, marks, orchestration, source
 from ubunye_ci.exports.source import as_text
-from ubunye_ci.exports.spec import Files, JobSpec, Refused, Step
+from ubunye_ci.exports.spec import Files, JobSpec, JobStep, Refused
 from ubunye_ci.exports.targets import Target
 from ubunye_ci.project import imports, spark_settings, writes
 from ubunye_ci.project.discovery import CONFIG
@@ -64,7 +64,7 @@ def render(job: JobSpec) -> Files:
     return {f"{job.id}/{name}": content for name, content in files.items()}
 
 
-def _spec(job: JobSpec, step: Step) -> dict[str, Any]:
+def _spec(job: JobSpec, step: JobStep) -> dict[str, Any]:
     task, section = step.task, step.section
     # The engine's sessions are in UTC too.
     conf = {"spark.sql.session.timeZone": "UTC", **spark_settings.declared(task)}
@@ -98,7 +98,7 @@ def _spec(job: JobSpec, step: Step) -> dict[str, Any]:
     return {key: value for key, value in spec.items() if value}
 
 
-def _input(step: Step, name: str, block: dict[str, Any], copied: list[Path]) -> dict[str, Any]:
+def _input(step: JobStep, name: str, block: dict[str, Any], copied: list[Path]) -> dict[str, Any]:
     """How the engine's reader of that format would read it."""
     connector, get = block["format"], block.get
     options = {key: as_text(value) for key, value in (get("options") or {}).items()}
@@ -138,19 +138,19 @@ def _input(step: Step, name: str, block: dict[str, Any], copied: list[Path]) -> 
     }
 
 
-def _path(step: Step, name: str, text: str, copied: list[Path]) -> str:
-    (place,) = step.task.reads[name]
-    if place.kind != "local":
+def _path(step: JobStep, name: str, text: str, copied: list[Path]) -> str:
+    (dataset,) = step.task.reads[name]
+    if dataset.kind != "local":
         return text
     path = assets.local_path(step, text)
-    if any(file.resolve().is_relative_to(place.path) for file in copied):
+    if any(file.resolve().is_relative_to(dataset.path) for file in copied):
         inner = os.path.relpath(step.home / path, step.task.folder)
         if not inner.startswith(".."):
             return f"{_TASK_DIR}/{inner}"
     return f"file://{path}" if text.startswith("file:") and path.startswith("/") else path
 
 
-def _outputs(step: Step) -> dict[str, list[str]]:
+def _outputs(step: JobStep) -> dict[str, list[str]]:
     """Each view's partition columns."""
     task = step.task
     quarantines = {block.get("quarantine") for block in task.blocks("expectations").values()}
@@ -177,7 +177,7 @@ def _outputs(step: Step) -> dict[str, list[str]]:
     return outputs
 
 
-def _report_losses(step: Step, used: list[Path]) -> None:
+def _report_losses(step: JobStep, used: list[Path]) -> None:
     task = step.task
     if task.blocks("expectations"):
         _lost(
@@ -214,7 +214,7 @@ def _engine_imports(path: Path) -> set[str]:
     return leaves - _STAND_IN
 
 
-def _portable(step: Step, node: Any) -> Any:
+def _portable(step: JobStep, node: Any) -> Any:
     """With this machine's path to the task taken out again."""
 
     def movable(found: re.Match[str]) -> str:
@@ -226,7 +226,7 @@ def _portable(step: Step, node: Any) -> Any:
     return source.each_text(node, lambda text: re.sub(rf"""{real}([^\s`'",]*)""", movable, text))
 
 
-def _lost(step: Step, message: str, *keys: object) -> None:
+def _lost(step: JobStep, message: str, *keys: object) -> None:
     step.warn("export-not-carried", message, *keys)
 
 

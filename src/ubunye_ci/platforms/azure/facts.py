@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from urllib.parse import quote
 
-from ubunye_ci.platforms.base import Base, Facts
+from ubunye_ci.platforms.base import Base, CiFacts
 from ubunye_ci.platforms.variables import Variables, branch
 
 
-def read(env: Variables) -> Facts | None:
+def read(env: Variables) -> CiFacts | None:
     if not env.flag("TF_BUILD"):
         return None
     project, build = project_url(env), env.text("BUILD_BUILDID")
@@ -18,7 +18,7 @@ def read(env: Variables) -> Facts | None:
     names = map(env.text, ["SYSTEM_STAGENAME", "SYSTEM_PHASENAME", "SYSTEM_JOBNAME"])
     leg = [name for name in names if name and name != "__default"]
     attempts = [env.number(name) or 1 for name in ("SYSTEM_STAGEATTEMPT", "SYSTEM_JOBATTEMPT")]
-    return Facts(
+    return CiFacts(
         platform="azure-pipelines",
         workspace=env.text("SYSTEM_TEAMPROJECT"),
         job_id=env.text("BUILD_DEFINITIONNAME"),

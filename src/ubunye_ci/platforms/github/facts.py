@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ubunye_ci.core.files import digest_of
-from ubunye_ci.platforms.base import Base, Facts
+from ubunye_ci.platforms.base import Base, CiFacts
 from ubunye_ci.platforms.variables import Variables, branch, commit
 
 
@@ -27,14 +27,14 @@ class Event:
         return node
 
 
-def read(env: Variables) -> Facts | None:
+def read(env: Variables) -> CiFacts | None:
     if not env.flag("GITHUB_ACTIONS"):
         return None
     event, name = Event(env.path("GITHUB_EVENT_PATH")), env.text("GITHUB_EVENT_NAME")
     repository, run = env.text("GITHUB_REPOSITORY"), env.text("GITHUB_RUN_ID")
     server = env.text("GITHUB_SERVER_URL") or "https://github.com"
     named = env.text("GITHUB_REF_NAME") if env.text("GITHUB_REF_TYPE") != "tag" else None
-    return Facts(
+    return CiFacts(
         platform="github-actions",
         workspace=repository,
         job_id=env.text("GITHUB_WORKFLOW"),

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import re
 
-from ubunye_ci.platforms.base import Base, Facts
+from ubunye_ci.platforms.base import Base, CiFacts
 from ubunye_ci.platforms.variables import Variables
 
 # `parallel:matrix` numbers its jobs as `parallel` does, but each is to do all of its own work.
 _MATRIX_JOB = re.compile(r": \[(?!\d+/\d+\]).*\]$")
 
 
-def read(env: Variables) -> Facts | None:
+def read(env: Variables) -> CiFacts | None:
     if not env.flag("GITLAB_CI"):
         return None
     job, retries = env.text("CI_JOB_NAME"), env.number("CI_JOB_RETRY_COUNT")
     request = env.number("CI_MERGE_REQUEST_IID")
     source = env.text("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH")
     matrix = _MATRIX_JOB.search(job or "")
-    return Facts(
+    return CiFacts(
         platform="gitlab-ci",
         workspace=env.text("CI_PROJECT_PATH"),
         job_id=env.text("CI_PIPELINE_NAME", "CI_CONFIG_PATH"),

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.files import write_whole
-from ubunye_ci.platforms.base import Facts
+from ubunye_ci.platforms.base import CiFacts
 from ubunye_ci.platforms.hosted import Hosted
 from ubunye_ci.platforms.text import one_line, plain
 from ubunye_ci.platforms.variables import Variables
@@ -36,7 +36,7 @@ class GitLab(Hosted):
     max_legs = 200
     max_output = 2000  # a dotenv report holds 5 KB in all
 
-    def __init__(self, facts: Facts, env: Variables) -> None:
+    def __init__(self, facts: CiFacts, env: Variables) -> None:
         super().__init__(facts, env)
         self._outputs: dict[str, str] = {}
 

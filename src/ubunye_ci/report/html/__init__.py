@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ubunye_ci.core.findings import Finding
 from ubunye_ci.report import text, wording
-from ubunye_ci.report.graph import graph_of
+from ubunye_ci.report.graph import diagram_of
 from ubunye_ci.report.html.picture import picture
 from ubunye_ci.report.html.tags import Content, Html, pre, table, tag
 from ubunye_ci.report.html.task import task_body
@@ -103,7 +103,7 @@ def _grid(report: Report, anchors: dict[int, str]) -> Content:
 
 
 def _graph(report: Report, anchors: dict[int, str]) -> Content:
-    graph = graph_of(report, _NODES)
+    graph = diagram_of(report, _NODES)
     if not graph.edges:
         return None
     note = f"without {text.count(graph.hidden, 'task')}" if graph.hidden else ""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ubunye_ci.report import text, wording
-from ubunye_ci.report.diffs import DataDiff, Profile, Sample
 from ubunye_ci.report.html.tags import Content, Html, table, tag
+from ubunye_ci.report.model import DataDiff, Profile, SampleRow
 
 _COLUMNS = 60
 _CARDS_UNFOLDED = 6
@@ -115,7 +115,7 @@ def _value(value: str | None) -> Content:
     return text.line(value, _CELL) if value else tag("em", "null" if value is None else "empty")
 
 
-def _sample(sample: Sample, positions: list[int]) -> Html:
+def _sample(sample: SampleRow, positions: list[int]) -> Html:
     before, after = sample.base or sample.head or [], sample.head or sample.base or []
     cells = (
         tag("td.edited", tag("del", _value(before[at])), " → ", tag("ins", _value(after[at])))

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from ubunye_ci.report import text, wording
-from ubunye_ci.report.graph import Graph
+from ubunye_ci.report.graph import Diagram
 from ubunye_ci.report.html.tags import Html, tag
 
 _WIDTH, _HEIGHT, _ACROSS, _DOWN = 196, 50, 246, 66
 
 
-def picture(graph: Graph, anchors: dict[int, str]) -> Html:
+def picture(graph: Diagram, anchors: dict[int, str]) -> Html:
     """`anchors` gives each task's place on the page, by the task's `id()`."""
     layers = graph.layers()
     tallest = max(map(len, layers))

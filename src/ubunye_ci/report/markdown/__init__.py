@@ -7,7 +7,7 @@ from collections import Counter
 from ubunye_ci.report import text, wording
 from ubunye_ci.report.markdown import sections
 from ubunye_ci.report.markdown.escape import code, link_to
-from ubunye_ci.report.markdown.sections import ICONS, Section
+from ubunye_ci.report.markdown.sections import ICONS, RowGroup
 from ubunye_ci.report.model import Report
 
 # Room for the sentence that says what was left out.
@@ -54,11 +54,11 @@ def _size(markup: str) -> int:
     return len(markup.encode())
 
 
-def _joined(section: Section, rows: list[str]) -> str:
+def _joined(section: RowGroup, rows: list[str]) -> str:
     return section.opening + "".join(rows) + section.closing if rows else ""
 
 
-def _fitted(by_need: list[Section], room: int) -> dict[int, list[str]]:
+def _fitted(by_need: list[RowGroup], room: int) -> dict[int, list[str]]:
     """The rows that fit. No section gets over half of the room until each has had its turn."""
     taken: dict[int, set[int]] = {id(section): set() for section in by_need}
     for share in (2, 1):

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ubunye_ci.report import wording
-from ubunye_ci.report.diffs import DataDiff
 from ubunye_ci.report.markdown.escape import block, code, header, prose, row, tag_code
-from ubunye_ci.report.model import TaskResult
+from ubunye_ci.report.model import DataDiff, TaskResult
 
 _ITEMS = 20
 _SAMPLE_COLUMNS = 8

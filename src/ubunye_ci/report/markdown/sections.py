@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ubunye_ci.core.findings import Finding
 from ubunye_ci.report import text, wording
-from ubunye_ci.report.graph import graph_of
+from ubunye_ci.report.graph import diagram_of
 from ubunye_ci.report.markdown.details import details
 from ubunye_ci.report.markdown.escape import block, code, header, mermaid_label, prose, row
 from ubunye_ci.report.model import Report
@@ -37,14 +37,14 @@ _NODES, _EDGES = 30, 200
 
 
 @dataclass
-class Section:
+class RowGroup:
     noun: str
     rows: list[str]
     opening: str = ""
     closing: str = ""
 
 
-def task_tables(report: Report) -> list[Section]:
+def task_tables(report: Report) -> list[RowGroup]:
     tasks = wording.worst_first(report)
     if wording.dates(report):
         # The grid shows the rest.
@@ -63,12 +63,12 @@ def task_tables(report: Report) -> list[Section]:
     ]
     fold = f"<details><summary>More tasks</summary>\n\n{top}"
     return [
-        Section("task", rows[:_UNFOLDED_TASKS], top, "\n"),
-        Section("task", rows[_UNFOLDED_TASKS:], fold, "\n</details>\n\n"),
+        RowGroup("task", rows[:_UNFOLDED_TASKS], top, "\n"),
+        RowGroup("task", rows[_UNFOLDED_TASKS:], fold, "\n</details>\n\n"),
     ]
 
 
-def grids(report: Report) -> list[Section]:
+def grids(report: Report) -> list[RowGroup]:
     dates, sections = wording.dates(report), []
     grid = wording.grid(report)
     for start in range(0, len(dates), _DATES_ACROSS):
@@ -80,12 +80,12 @@ def grids(report: Report) -> list[Section]:
                 for dt in across
             ]
             rows.append(row([code(name), *cells]))
-        sections.append(Section("grid row", rows, header(["Task", *map(code, across)]), "\n"))
+        sections.append(RowGroup("grid row", rows, header(["Task", *map(code, across)]), "\n"))
     return sections
 
 
-def findings(report: Report) -> Section:
-    return Section("finding", [_finding(finding) for finding in wording.gravest_first(report)])
+def findings(report: Report) -> RowGroup:
+    return RowGroup("finding", [_finding(finding) for finding in wording.gravest_first(report)])
 
 
 def _finding(finding: Finding) -> str:
@@ -101,10 +101,10 @@ def _finding(finding: Finding) -> str:
     return "\n\n".join(parts) + "\n\n"
 
 
-def mermaid(report: Report) -> Section:
-    graph = graph_of(report, _NODES)
+def mermaid(report: Report) -> RowGroup:
+    graph = diagram_of(report, _NODES)
     if not 0 < len(graph.edges) <= _EDGES:
-        return Section("graph", [])
+        return RowGroup("graph", [])
     lines = ["```mermaid", "graph LR"]
     for at, task in enumerate(graph.tasks):
         tone = wording.tone(task)
@@ -113,10 +113,10 @@ def mermaid(report: Report) -> Section:
             lines.append(f"  style n{at} stroke:{_STROKES[tone]},stroke-width:2px")
     lines += [f"  n{source} --> n{target}" for source, target in graph.edges]
     note = f"The graph leaves out {text.count(graph.hidden, 'task')}.\n\n" if graph.hidden else ""
-    return Section("graph", ["\n".join(lines) + "\n```\n\n" + note])
+    return RowGroup("graph", ["\n".join(lines) + "\n```\n\n" + note])
 
 
-def task_details(report: Report) -> Section:
+def task_details(report: Report) -> RowGroup:
     dated = bool(wording.dates(report))
     folded = (details(task, dated=dated) for task in wording.worst_first(report))
-    return Section("detail section", [section for section in folded if section])
+    return RowGroup("detail section", [section for section in folded if section])

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ubunye_ci.platforms.base import Base, Facts
+from ubunye_ci.platforms.base import Base, CiFacts
 from ubunye_ci.platforms.variables import Variables, branch
 
 
-def read(env: Variables) -> Facts | None:
+def read(env: Variables) -> CiFacts | None:
     marked = (env.text("CI") or "false").lower() not in ("false", "0", "no")
     if not (marked or env.text("JENKINS_URL", "BUILDKITE", "CIRCLECI", "TEAMCITY_VERSION")):
         return None
@@ -15,7 +15,7 @@ def read(env: Variables) -> Facts | None:
     tagged = env.text("TAG_NAME", "BUILDKITE_TAG", "CIRCLE_TAG")
     retries = env.number("BUILDKITE_RETRY_COUNT")
     commit = env.commit("GIT_COMMIT", "BUILDKITE_COMMIT", "CIRCLE_SHA1")
-    return Facts(
+    return CiFacts(
         platform="ci",
         job_id=env.text("JOB_NAME", "BUILDKITE_PIPELINE_SLUG", "CIRCLE_JOB", "CI_JOB_NAME"),
         job_run_id=env.text("BUILD_ID", "BUILD_NUMBER", "BUILDKITE_BUILD_ID", "CIRCLE_BUILD_NUM"),

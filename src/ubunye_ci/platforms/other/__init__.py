@@ -1,1 +1,0 @@
-"""Any other CI, which gets a plain log and the result folder."""
