@@ -18,6 +18,12 @@ from ubunye_ci.cli import options as flags
 )
 @click.option("--downstream", is_flag=True, help="List the runs that read it, and how to rebuild.")
 @click.option(
+    "--version",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Only the run that made this Delta version.",
+)
+@click.option(
     "--limit",
     type=click.IntRange(1),
     metavar="N",

@@ -9,8 +9,10 @@ from pathlib import Path
 
 from ubunye_ci.commands.record_stores import StoreOpener
 from ubunye_ci.commands.session import Session
+from ubunye_ci.core import git
 from ubunye_ci.core.errors import Failure, UsageError, did_you_mean
 from ubunye_ci.evidence import trace_answer as answer
+from ubunye_ci.evidence.delta_versions import DeltaVersions, Unrecorded
 from ubunye_ci.evidence.history import History
 from ubunye_ci.evidence.tracing import Trace, identifier_in
 from ubunye_ci.report import text
@@ -29,6 +31,7 @@ def show_trace(
     run_records: tuple[str, ...],
     upstream: bool,
     downstream: bool,
+    version: int | None,
     limit: int | None,
     deploy_target: str | None,
     requirements: tuple[str, ...],
@@ -48,6 +51,8 @@ def show_trace(
         ]
         history = History(*searches)
         trace = Trace(history, subject, Path.cwd())
+        root = git.find_root(Path.cwd()) or Path.cwd()
+        unrecorded = _narrow(trace, DeltaVersions(history, trace.writes, root), subject, version)
         own = answer.of_runs(trace.attempts) or answer.of_writes(trace.writes)
         lists = {"write": ("Attempts" if trace.attempts else "Writes", own)}
         if upstream:
@@ -57,14 +62,22 @@ def show_trace(
             lists["downstream"] = "Downstream writes", answer.of_runs(readers)
         commands = answer.rebuilds(readers, next(iter(run_records), None))
         rebuild = {run.summary.record: line for line, runs in commands.items() for run in runs}
+        writes = [write for _, listed in lists.values() for _, write in listed if write]
+        deltas, limit = DeltaVersions(history, writes, root), limit or (None if as_json else _SHOWN)
+        sections = [
+            (title, answer.entries(trace, deltas, relation, listed, limit), len(listed))
+            for relation, (title, listed) in lists.items()
+        ]
+        if unrecorded:
+            shown = answer.unrecorded_entries(unrecorded, limit)
+            sections.insert(1, ("Made by no recorded run", shown, len(unrecorded)))
         entries, lines = [], list[str]()
-        for relation, (title, listed) in lists.items():
-            shown = answer.entries(trace, relation, listed, limit or (None if as_json else _SHOWN))
-            for entry in shown if relation == "downstream" else ():
+        for title, shown, total in sections:
+            for entry in (entry for entry in shown if entry["relation"] == "downstream"):
                 entry["rebuild"] = rebuild[entry["record"]]
             # Masked before it is shortened or escaped, or a secret would no longer be known.
             entries += (shown := session.redactor.data(shown))
-            lines += [] if as_json else answer.lines(title, shown, len(listed))
+            lines += [] if as_json else answer.lines(title, shown, total)
     if commands:
         lines += ["Once the data is mended, rebuild what read it:"]
         lines += [f"  {text.line(session.redactor.text(line), 10**6)}" for line in commands]
@@ -74,18 +87,40 @@ def show_trace(
         # `##` would start a command in a CI's log.
         listing = ",\n".join(map(json.dumps, entries)).replace("##", "#\\u0023")
         print(f"[{listing}]")
-    elif own or readers:
+    elif own or readers or unrecorded:
         session.say("\n".join(lines).rstrip())
-    _conclude(session, history, trace, subject, downstream)
-
-
-def _conclude(
-    session: Session, history: History, trace: Trace, subject: str, downstream: bool
-) -> None:
     if damaged := sorted(history.damaged):
         passed = f"{text.count(len(damaged), 'file')} that could not be read as a record"
         message = f"The trace passed over {passed}, such as {text.line(damaged[0])}."
         session.note("record-damaged", message, "warning")
+    if not unrecorded:
+        _require_an_answer(history, trace, subject, downstream)
+
+
+def _narrow(
+    trace: Trace, deltas: DeltaVersions, subject: str, version: int | None
+) -> list[Unrecorded]:
+    """Leave in the trace only the write of `version`. Gives what no recorded run made."""
+    if trace.attempts and version is not None:
+        raise UsageError("--version goes with a table or path, not with the id of a run.")
+    tables = [] if trace.attempts else deltas.tables
+    unrecorded = [one for table in tables for one in table.unrecorded]
+    if version is None or not trace.writes:
+        return unrecorded
+    if not tables:
+        raise Failure(f"No record of '{subject}' has a Delta version. Leave out --version.")
+    asked = range(version, version + 1)
+    trace.narrow([write for table in tables if (write := table.maker_of(version))])
+    unrecorded = [one._replace(versions=asked) for one in unrecorded if version in one.versions]
+    if not (trace.writes or unrecorded):
+        raise Failure(
+            f"No recorded run made version {version} of '{subject}'. The latest that is known "
+            f"here is {tables[-1].latest}; DESCRIBE HISTORY shows any after it."
+        )
+    return unrecorded
+
+
+def _require_an_answer(history: History, trace: Trace, subject: str, downstream: bool) -> None:
     if trace.source_readers and not downstream:
         raise Failure(
             f"No record in the store wrote '{subject}'. Pass --downstream for the runs that read it."

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import posixpath
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +14,7 @@ from ubunye_ci.core.files import digest
 from ubunye_ci.project import dataset_names
 from ubunye_ci.project.dataset_names import DatasetName
 from ubunye_ci.project.datasets import Dataset, Index
-from ubunye_ci.records.record import RunRecord, StoredRecord
+from ubunye_ci.records.record import DeltaWrite, RunRecord, StoredRecord
 from ubunye_ci.records.store import Search
 
 Spellings = tuple[Dataset, ...]
@@ -71,6 +73,9 @@ class Access:
     data_hash: str | None
     #: None where a write may have been cut short.
     written: bool | None
+    delta: DeltaWrite | None
+    #: A URL as the config spells it, or a whole local path.
+    location: str
 
 
 class History:
@@ -180,5 +185,10 @@ def _run(record: RunRecord, stored: StoredRecord) -> TracedRun:
         for step, dataset in record.datasets(side):
             places = dataset_names.spellings(dataset.kind, dataset.name, record.root)
             written = side == "outputs" and record.wrote(step.name)
-            accesses.append(Access(run, dataset, places, step.row_count, step.data_hash, written))
+            local = posixpath.join(record.root, dataset.name)
+            location = sys.intern(
+                local if dataset.kind == "local" else step.location or dataset.name
+            )
+            measured = step.row_count, step.data_hash
+            accesses.append(Access(run, dataset, places, *measured, written, step.delta, location))
     return run

@@ -6,7 +6,8 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ubunye_ci.evidence.history import Access, TracedRun
+from ubunye_ci.evidence.delta_versions import DeltaVersions, Unrecorded, described
+from ubunye_ci.evidence.history import Access, RunSummary, TracedRun
 from ubunye_ci.evidence.tracing import Trace
 from ubunye_ci.evidence.verify import short
 from ubunye_ci.report import text
@@ -15,6 +16,10 @@ Entry = dict[str, Any]
 #: A run, with the write that it is listed for.
 Listed = tuple[TracedRun, Access | None]
 _COUNTS = ("try_number", "execution_count", "attempt")
+UNRECORDED = "unrecorded"
+_NOT_DELTA: Entry = dict.fromkeys(
+    ["table_id", "version", "previous_version", "last_version", "restore", "restore_note"]
+)
 
 
 def of_runs(runs: Iterable[TracedRun]) -> list[Listed]:
@@ -25,7 +30,9 @@ def of_writes(writes: Iterable[Access]) -> list[Listed]:
     return [(access.run, access) for access in writes]
 
 
-def entries(trace: Trace, relation: str, listed: list[Listed], limit: int | None) -> list[Entry]:
+def entries(
+    trace: Trace, deltas: DeltaVersions, relation: str, listed: list[Listed], limit: int | None
+) -> list[Entry]:
     """Newest first."""
     return [
         {
@@ -36,8 +43,38 @@ def entries(trace: Trace, relation: str, listed: list[Listed], limit: int | None
             "rows": access.rows if access else None,
             "data_changed": trace.changed(access) if access else None,
             **run.summary._asdict(),
+            **_delta(deltas, access),
         }
         for run, access in sorted(listed, key=lambda pair: pair[0].started, reverse=True)[:limit]
+    ]
+
+
+def _delta(deltas: DeltaVersions, write: Access | None) -> Entry:
+    if not (write and (table := deltas.table_of(write))):
+        return _NOT_DELTA
+    statement, note = table.undo(write)
+    delta = table.writes[write].model_dump()
+    return {"written": True, **delta, "restore": statement, "restore_note": note}
+
+
+def unrecorded_entries(unrecorded: list[Unrecorded], limit: int | None) -> list[Entry]:
+    """Newest first, and with every key of a write's entry."""
+    return [
+        {
+            **dict.fromkeys(["rows", "data_changed", *RunSummary._fields, *_NOT_DELTA]),
+            "relation": UNRECORDED,
+            "started_at": commit.time and commit.time.isoformat(timespec="microseconds"),
+            "place": table.place.dataset.name,
+            "written": True,
+            "table_id": table.table_id,
+            "version": versions[0],
+            "last_version": versions[-1],
+            "operation": commit.operation,
+            "run_id": commit.run_id,
+            "task": commit.task,
+            "unversioned_writes": table.unversioned,
+        }
+        for table, versions, commit in unrecorded[::-1][:limit]
     ]
 
 
@@ -86,12 +123,19 @@ def _describe(entry: Entry) -> Iterator[str]:
     def joined(separator: str, *parts: str) -> str:
         return separator.join(filter(None, parts))
 
-    when = entry["started_at"][:19].replace("T", " ")
-    yield joined("  ", f"{when} UTC", entry["status"], entry["task"], said("dt {}", "dt"))
+    when = said("{:.19} UTC", "started_at").replace("T", " ", 1)
+    versions = entry["table_id"] and described(range(entry["version"], entry["last_version"] + 1))
+    if entry["relation"] == UNRECORDED:
+        yield joined("  ", f"{entry['place']}: {versions}", when, entry["operation"])
+        yield said("its commit names run {} of {}", "run_id", "task")
+        if writes := entry["unversioned_writes"]:
+            yield f"{text.count(writes, 'recorded write')} with no version may account for it"
+        return
+    yield joined("  ", when, entry["status"], entry["task"], said("dt {}", "dt"))
     rows = "" if entry["rows"] is None else text.count(entry["rows"], "row")
     change = {True: "data changed", False: "same data", None: ""}[entry["data_changed"]]
     state = {True: "", False: "not written", None: "may be partly written"}[entry["written"]]
-    yield joined(": ", entry["place"], state or joined(", ", rows, change) or "written")
+    yield joined(": ", entry["place"], state or joined(", ", rows, change, versions) or "written")
     coordinates = entry["coordinates"] or {}
     count = next(filter(None, map(coordinates.get, _COUNTS)), None)
     job = [said("job {}", "job_id"), said("run {}", "job_run_id"), said("task {}", "task_key")]
@@ -107,5 +151,7 @@ def _describe(entry: Entry) -> Iterator[str]:
     ]
     yield joined(", ", *ids, said("exported by {}", "deployed_by"), said("{}", "deploy_url"))
     yield said("correlation {}", "correlation_id") or said("run id {}", "run_id")
+    yield said("undo: {}", "restore")
+    yield said("{}", "restore_note")
     yield said("warning: the code on the worker was not as released", "code_differs")
     yield said("warning: the record was changed after its digest was taken", "record_altered")

@@ -38,7 +38,7 @@ def places_of(subject: str, workdir: Path) -> Spellings:
 
 class Trace:
     def __init__(self, history: History, subject: str, workdir: Path) -> None:
-        self._history = history
+        self._history, self._narrowed = history, False
         self._changes: dict[Access, bool | None] = {}
         wanted, named = identifier_in(subject), places_of(subject, workdir)
         texts = [text for place in named for text in mentions(place)]
@@ -59,6 +59,11 @@ class Trace:
                 self.source_readers = list(
                     {t.run: None for t in history.overlapping("reads", named)}
                 )
+
+    def narrow(self, writes: list[Access]) -> None:
+        """Make these writes the subject, as if their attempts had been named."""
+        self.writes = self._suspects = writes
+        self._narrowed, self.source_readers = True, []
 
     def changed(self, write: Access) -> bool | None:
         """Whether the rows differ from the previous write's; None if either is unknown."""
@@ -96,7 +101,7 @@ class Trace:
 
     def downstream(self) -> list[TracedRun]:
         """The runs that read the suspect data before it was replaced, and their readers in turn."""
-        suspects = self._suspects if self.attempts else self._with_same_rows()
+        suspects = self._suspects if self.attempts or self._narrowed else self._with_same_rows()
         level = [access for access in suspects if access.written is not False]
         found = list(self.source_readers)
         level += [access for run in found for access in run.writes if access.written is not False]

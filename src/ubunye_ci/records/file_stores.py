@@ -31,6 +31,7 @@ T = TypeVar("T")
 S3 = re.compile(r"(?i)s3a?://")
 _AT_ONCE = 32
 _LOCATION = re.compile(rb'"location":\s*"(?:[^"\\]|\\.)*')
+_TABLE_ID = re.compile(rb'"table_id":\s*"[^"]*')
 #: Files by their paths within the store. One that is not to be fetched has the reason.
 _Listing = dict[str, str | None]
 
@@ -121,11 +122,11 @@ def _lost(listing: _Listing) -> Iterator[StoredRecord]:
 
 
 def _datasets(content: bytes) -> bytes:
-    """`environment.places`, or else the locations; all of a file that has neither."""
+    """`environment.places` and Delta's ids, or else the locations; all of a file with neither."""
     start = content.find(b'"places":')
     if start < 0:
         return b"".join(_LOCATION.findall(content)) or content
-    return content[start : content.find(b"\n    }", start)]
+    return content[start : content.find(b"\n    }", start)] + b"".join(_TABLE_ID.findall(content))
 
 
 class FolderStore(_FileStore):

@@ -9,7 +9,15 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from ubunye_ci.core.documents import Document, first_fault
 from ubunye_ci.core.files import digest, digest_of
@@ -28,6 +36,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Version = Annotated[int, Field(ge=0, lt=2**62)]
 
 
 class Correlation(Document):
@@ -82,6 +91,28 @@ class RecordedColumn(_Part):
     type: str
 
 
+class DeltaWrite(_Part):
+    """The commits that one write made to a Delta table."""
+
+    table_id: str
+    #: The commit that holds the rows.
+    version: Version
+    #: None if the write created the table.
+    previous_version: Version | None
+    #: Higher than `version` if the write then set properties or ran OPTIMIZE.
+    last_version: Version
+
+    @property
+    def versions(self) -> range:
+        return range(0 if self.previous_version is None else self.version, self.last_version + 1)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> DeltaWrite:
+        if not (self.previous_version or 0) <= self.version <= self.last_version:
+            raise ValueError("its versions are out of order")
+        return self
+
+
 class StepRecord(_Part):
     name: str
     format: str = ""
@@ -90,6 +121,7 @@ class StepRecord(_Part):
     data_hash: str | None = None
     schema_hash: str | None = None
     columns: list[RecordedColumn] = Field(default_factory=list)
+    delta: DeltaWrite | None = None
 
 
 class RecordedDatasets(_Part):
