@@ -61,6 +61,13 @@ def test_what_a_file_spells_out(value, spelled_out):
     assert bool(secrets.in_plain_text({"password": value})) == spelled_out
 
 
+def test_a_list_of_words_or_names_is_no_credential():
+    lists = {"special_tokens": ["[CLS]", "hello"], "secrets": ["API_KEY"], "tokens": ["Xq7madeUp"]}
+    assert list(secrets.in_plain_text({**lists, "image_pull_secrets": "registry"})) == [
+        ("tokens", 0)
+    ]
+
+
 WORDS = sorted(
     {*engine._SECRET_WORDS, *engine._NOT_SECRET_FIRST, *engine._NOT_SECRET_LAST, "db", "author"}
     | {word for pair in engine._SECRET_PAIRS for word in pair}
@@ -83,3 +90,12 @@ def test_a_secret_is_masked_wherever_it_lies_within_base64(before, value, after)
     redactor.add([secret := f"pw{value}"])
     for encode in (base64.b64encode, base64.urlsafe_b64encode):
         assert "***" in redactor.text(encode(before + secret.encode() + after).decode())
+
+
+@pytest.mark.parametrize(
+    "url", ["jdbc:oracle:thin:scott/Xq7madeUp@db:1521/shop", "jdbc:mysql://scott:Xq7madeUp@db/shop"]
+)
+def test_a_destination_is_shown_without_its_login(repo, url):
+    repo.task("u/p/t", writes={"format": "jdbc", "url": url, "table": "orders"})
+    shown = repo.ci("list").text
+    assert "shop/orders" in shown and "scott" not in shown and "Xq7madeUp" not in shown

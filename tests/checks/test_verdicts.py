@@ -1,7 +1,7 @@
 """What `check` says of a change's effect on the data."""
 
 import pytest
-from support.repos import target
+from support.repos import IN_TEST_ENVIRONMENT, target
 
 UNIQUE = {"expectations": {"result": {"rules": [{"unique": "order_id"}]}}}
 DOUBLE = "frame = frame.assign(cents=frame.cents.where(frame.order_id != 2, 500))"
@@ -77,6 +77,7 @@ def test_a_change_that_reaches_no_task_installs_nothing(chain, check, tmp_path):
     chain.settings(backend="spark")
     chain.commit()
     chain.write("README.md", "Words")
+    chain.command = IN_TEST_ENVIRONMENT  # the launcher would install the command itself there
     result = check(env={"UBUNYE_CI_CACHE": str(tmp_path / "cache")})
     assert (result.code, result.report["tasks"]) == (0, [])
     assert not (tmp_path / "cache").exists()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ubunye_ci.checks import fixtures
+from ubunye_ci.checks.sandbox_run import parquet
 from ubunye_ci.core.errors import UsageError, did_you_mean
 from ubunye_ci.core.files import write_whole
 from ubunye_ci.engine.job import Job, Outcome
@@ -31,7 +32,7 @@ def sources(
             raise UsageError(f"{task.id} has no input '{name}'.{hint}")
     for name, block in blocks.items():
         read = task.reads[name]
-        served = [p for p in read if packs.data(p) or project.graph.written_by_others(task, p)]
+        served = [d for d in read if packs.data(d) or project.graph.written_by_others(task, d)]
         if name not in names and (names or (read and served == read)):
             continue
         if block.get("format") == "binary":
@@ -58,21 +59,15 @@ class FixtureCapture(Step):
     def begin(self) -> Job:
         self._folder = Path(tempfile.mkdtemp(prefix="ubunye-ci-"))
         job = specs.job(self.task, spark_settings.split(spark_settings.of_task(self.task))[1])
-        target = {
-            "format": "s3",
-            "path": (self._folder / "rows").as_uri(),
-            "file_format": "parquet",
-            "mode": "overwrite",
-        }
+        target = parquet((self._folder / "rows").as_uri(), mode="overwrite")
         job.config["CONFIG"] = {"inputs": {"rows": self._block}, "outputs": {"rows": target}}
         job.sample_rows = self._rows
         return job
 
     def end(self, outcome: Outcome) -> None:
-        self.outcome, self.passed = outcome, not outcome.faults
         # A limit leaves Spark one partition, so there is one file.
         written = next(self._folder.glob("rows/[!._]*.parquet"), None)
-        self.passed = self.passed and written is not None
+        self.outcome, self.passed = outcome, written is not None and not outcome.faults
         if self.passed and written:
             write_whole(self.path, written.read_bytes())
         shutil.rmtree(self._folder, ignore_errors=True)

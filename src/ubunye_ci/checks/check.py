@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ubunye_ci.checks import copies, results, static, writes
-from ubunye_ci.checks.plan import Plan, Reruns
+from ubunye_ci.checks.plan import Plan
 from ubunye_ci.checks.sandbox import Access, Side
 from ubunye_ci.checks.sandbox_run import SandboxRun
 from ubunye_ci.core.errors import Failure, did_you_mean
@@ -27,7 +27,7 @@ from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.report.model import Output, Report, TaskResult
+from ubunye_ci.report.model import Report
 from ubunye_ci.workers.pool import Pool, cores
 from ubunye_ci.workers.progress import Progress
 
@@ -94,36 +94,30 @@ class Check:
             compares = any(t.spec and not t.only_imports for t in plan.head.values())
             ready = aside.submit(_load_diff) if compares else None
             self._review_exports(None if plan.base_failure or not base else base.project)
-            reruns = Reruns(plan, head, base, pool)
-            reruns.first()
+            plan.run(pool)
             self._collect_results(plan, progress)
             if ready and not pool.cancelled:
                 ready.result()
-                self._compare(plan, reruns, pool, access)
+                self._compare(plan, pool, access)
         self._list_removed()
 
     def _plan(self, head: Side, base: Side | None, aside: ThreadPoolExecutor) -> Plan:
-        impact, copying = self.impact, None
-        if impact and base:
-            copying = aside.submit(
-                copies.of_commit, impact.change.git, impact.change.base, base.root
-            )
+        change = self.impact and self.impact.change
+        copying = (
+            change and base and aside.submit(copies.of_commit, change.git, change.base, base.root)
+        )
         names = [*self._packs.under("."), *self._packs.outside_links]
         copies.of_files(self.project.root, names, head.root)
         wanted = [name for name in self._results if name in head.project.tasks]
         if copying:
             copying.result()
-        return Plan(head, base, impact, wanted)
+        return Plan(head, base, self.impact, wanted)
 
     def _access(self) -> Access:
         granted, impact = self.granted, self.impact
-        before = (
-            [impact.settings_before(item.task).values.sandbox for item in self.selected]
-            if impact
-            else []
-        )
-        if not before:
+        if not (impact and self.selected):
             return granted
+        before = [impact.settings_before(item.task).values.sandbox for item in self.selected]
         return Access(
             granted.live_inputs or all(each.live_inputs for each in before),
             granted.secrets | frozenset.intersection(*(frozenset(each.secrets) for each in before)),
@@ -146,9 +140,8 @@ class Check:
             result = self._results.get(name)
             if result is None:
                 fed = [n for n, t in plan.head.items() if name in t.sources] or ["the base"]
-                result = Selected(self.project.tasks[name], "upstream", f"feeds {fed[0]}").result(
-                    self.project, "unchecked"
-                )
+                item = Selected(self.project.tasks[name], "upstream", f"feeds {fed[0]}")
+                result = item.result(self.project, "unchecked")
             listed[name] = result
             found = results.set_status(run, result, self.redactor)
             if result.why != "upstream" or result.status == "failed":
@@ -161,7 +154,7 @@ class Check:
             self.report.findings.append(self.project.tasks[name].finding("unchecked", message))
         self._results = {**listed, **self._results}
 
-    def _compare(self, plan: Plan, reruns: Reruns, pool: Pool, access: Access) -> None:
+    def _compare(self, plan: Plan, pool: Pool, access: Access) -> None:
         from ubunye_ci.checks import verdicts
 
         impact, found, comparisons = self.impact, self.report.findings, {}
@@ -183,7 +176,9 @@ class Check:
         with ThreadPoolExecutor(min(cores(), 4) if small else 1) as threads:
             # The second round starts with a wait for the clock. `judge` meets any failure again.
             early = [threads.submit(each.anticipate) for each in comparisons.values() if small]
-            again = reruns.repeat([name for name, each in comparisons.items() if each.differing()])
+            again = plan.repeat(
+                pool, [name for name, each in comparisons.items() if each.differing()]
+            )
             wait([future for future in early if not future.cancel()])
             if pool.cancelled:
                 return
@@ -194,18 +189,14 @@ class Check:
             try:
                 self._results[name].diffs, judged = judging[name].result()
             except Failure as failure:
-                judged = [
-                    each.head.task.finding(
-                        "unchecked", f"The outputs could not be compared: {failure}"
-                    )
-                ]
+                message = f"The outputs could not be compared: {failure}"
+                judged = [each.head.task.finding("unchecked", message)]
             found += judged
 
     def _why_no_base(self, plan: Plan, base: SandboxRun | None, task: Task) -> Iterator[Finding]:
         why = plan.base_failure
         if base:
-            while base.blocked_by:
-                base = base.blocked_by
+            base = base.first_failure
             faults = results.faults(base, self.redactor)
             why = f"{base.task.id}: {faults[0].message if faults else 'an input has no fixture there'}"
         if why:
@@ -218,27 +209,13 @@ class Check:
         for name in self.removed:
             assert self.impact
             task = self.impact.removed[name]
-            self._results[name] = TaskResult(
-                id=name,
-                path=task.path,
-                status="removed",
-                why="changed",
-                detail="the task was deleted",
-                outputs=[
-                    Output(name=output, location=task.location(output)) for output in task.writes
-                ],
-                export_changes=self._export_changes.get(name, []),
-            )
-            writers = self.project.graph.writers
-            left = [
-                o
-                for o, ps in task.writes.items()
-                if not any(any(writers.overlapping(p)) for p in ps)
-            ]
-            datasets = ", ".join(map(task.location, left))
-            message = f"{name} is removed" + (
-                f", and nothing writes {datasets} any more." if left else "."
-            )
+            item = Selected(task, "changed", "the task was deleted")
+            result = self._results[name] = item.result(self.project, "removed")
+            result.export_changes = self._export_changes.get(name, [])
+            writers = self.project.graph.writers.overlapping
+            left = [o for o, own in task.writes.items() if not any(any(writers(d)) for d in own)]
+            stale = f", and nothing writes {', '.join(map(task.location, left))} any more"
+            message = f"{name} is removed{stale if left else ''}."
             self.report.findings.append(Finding.of("task-removed", message, task=name))
 
 
@@ -253,10 +230,8 @@ def _hidden_by_fixtures(
     """An edit to an input changes nothing in the sandbox when one fixture serves both sides."""
     for name, source in head.inputs.by_name.items() if base and before else ():
         assert before
-        if source.is_fixture and before.blocks("inputs").get(name) not in (
-            None,
-            task.blocks("inputs").get(name),
-        ):
+        block = before.blocks("inputs").get(name)
+        if source.is_fixture and block not in (None, task.blocks("inputs").get(name)):
             message = (
                 f"The input '{name}' was edited, but a fixture "
                 "stands in for it, so the diff cannot show that."

@@ -21,6 +21,7 @@ _FORMATS = {
     ".ndjson": "json",
     ".parquet": "parquet",
 }
+_CSV = {"header": "true", "inferSchema": "true", "escape": '"', "multiLine": "true"}
 
 
 def file_stem(name: str) -> str:
@@ -59,18 +60,10 @@ def _existing(task: Task, fixture: Fixture) -> Path:
 def _block(path: Path, fixture: Fixture, original: Mapping[str, Any]) -> dict[str, Any]:
     if original.get("format") == "binary":
         return {**original, "path": str(path)}
-    first = (
-        path
-        if path.is_file()
-        else next((p for p in sorted(path.rglob("[!._]*")) if p.is_file()), path)
-    )
+    first = next((p for p in sorted(path.rglob("[!._]*")) if p.is_file()), path)
     file_format = fixture.file_format or _FORMATS.get(first.suffix.lower(), "parquet")
     block: dict[str, Any] = {"format": "s3", "path": str(path), "file_format": file_format}
-    options: dict[str, Any] = (
-        {"header": "true", "inferSchema": "true", "escape": '"', "multiLine": "true"}
-        if file_format == "csv"
-        else {}
-    )
+    options: dict[str, Any] = dict(_CSV) if file_format == "csv" else {}
     if original.get("format") == "s3" and original.get("file_format") == file_format:
         # A sample of the real file is read as the real file is.
         options, block["schema"] = dict(original.get("options") or {}), original.get("schema")

@@ -25,7 +25,7 @@ class UpstreamOutput:
 
     task: str
     output: str
-    #: The folders between the place that is read and this output's.
+    #: The folders between the dataset that is read and this output's.
     below: tuple[str, ...] = ()
 
 
@@ -82,76 +82,44 @@ class InputResolver:
             if block.get("sql") and block.get("format") in _QUERIED:
                 self._resolve_query(task, name, block, inputs)
                 continue
-            tables = [
-                dataset.text
-                for dataset in read
-                if dataset.kind in ("table", "jdbc") and not block.get("sql")
-            ]
-            if source := self._source(
-                task, read[:1] if not block.get("sql") else [], [name, *tables], block
-            ):
+            named = [] if block.get("sql") else read
+            tables = [dataset.text for dataset in named if dataset.kind in ("table", "jdbc")]
+            if source := self._source(task, named[:1], [name, *tables], block):
                 inputs.by_name[name] = source
             elif self._side.access.live_inputs:
-                path = (
-                    {"path": self._side.live_path(str(block["path"]))} if block.get("path") else {}
-                )
-                inputs.by_name[name] = InputSource({**block, **path}, is_live=True)
+                if path := block.get("path"):
+                    block = {**block, "path": self._side.live_path(str(path))}
+                inputs.by_name[name] = InputSource(dict(block), is_live=True)
             else:
                 inputs.missing.append((name, name))
-        secret = {
-            k
-            for name, uses in task.rendered.environment.items()
-            if looks_secret(name)
-            for k in uses
-        }
+        looked_up = task.rendered.environment.items()
+        secret = {keys for name, uses in looked_up if looks_secret(name) for keys in uses}
         for keys, why in task.rendered.missing.items():
             source = inputs.by_name.get(keys[2]) if keys[:2] == ("CONFIG", "inputs") else None
             kept = source is not None and (source.is_live or "{{" in str(source.block))
-            if kept or (
-                keys[0] == "CONFIG"
-                and keys[1] in ("transform", "expectations")
-                and keys not in secret
-            ):
+            in_code = keys[:2] in (("CONFIG", "transform"), ("CONFIG", "expectations"))
+            if kept or (in_code and keys not in secret):
                 inputs.unfilled[keys] = why
         return inputs
 
     def _resolve_query(self, task: Task, name: str, block: dict[str, Any], inputs: Inputs) -> None:
         query, read = str(block["sql"]), task.reads[name]
-        all_sources = {
-            dataset: self._source(task, [dataset], [dataset.text], {}) for dataset in read
-        }
-        changed = any(
-            self._affected(p.task)
-            for source in all_sources.values()
-            if source
-            for p in source.outputs
-        )
-        if (
-            not all(all_sources.values())
-            and not changed
-            and (whole := self._fixture(task, [name], {}))
-        ):
+        sources = {dataset: self._source(task, [dataset], [dataset.text], {}) for dataset in read}
+        changed = any(self._affected(o.task) for s in sources.values() if s for o in s.outputs)
+        complete = all(sources.values())
+        if not (complete or changed) and (whole := self._fixture(task, [name], {})):
             inputs.by_name[name] = whole
             return
-        short = [
-            _last(dataset)
-            for datasets in task.reads.values()
-            for dataset in dict.fromkeys(datasets)
-        ]
-        for dataset, source in all_sources.items():
+        short = [_last(dataset) for own in task.reads.values() for dataset in dict.fromkeys(own)]
+        for dataset, source in sources.items():
             if source:
                 # Under its last name where it can be, so that `orders.id` still finds `db.orders`.
-                view = (
-                    _last(dataset)
-                    if short.count(_last(dataset)) == 1
-                    else re.sub(r"\W", "_", dataset.text)
-                )
+                unique = short.count(_last(dataset)) == 1
+                view = _last(dataset) if unique else re.sub(r"\W", "_", dataset.text)
                 inputs.views[view], query = source, _renamed(query, dataset, view)
             elif not self._side.access.live_inputs:
                 inputs.missing.append((name, dataset.text))
-        inputs.by_name[name] = InputSource(
-            {"format": "hive", "sql": query}, is_live=not all(all_sources.values())
-        )
+        inputs.by_name[name] = InputSource({"format": "hive", "sql": query}, is_live=not complete)
 
     def _source(
         self, task: Task, read: list[Dataset], names: list[str], block: dict[str, Any]

@@ -25,7 +25,7 @@ class Plan:
         self, head: Side, base: Side | None, impact: Impact | None, wanted: Collection[str]
     ) -> None:
         """Affected tasks run on each side; the others run once, for both."""
-        self._head, self._base = head, base
+        self._head, self._base, self._snapshot = head, base, head.folder / "scratch-before"
         self.affected = {*impact.reached, *impact.removed} if impact else set()
         renamed = impact.renamed if impact else {}
         self._numbers = itertools.count()
@@ -38,18 +38,13 @@ class Plan:
             try:
                 former = (renamed.get(name, name) for name in wanted if name in self.affected)
                 both = [name for name in former if name in base.project.tasks]
-                earlier = self._resolve(
-                    base, both, InputResolver(base, self.affected.__contains__, fallback=head)
-                )
+                earlier = self._resolve(base, both, fallback=head)
             except Failure as failure:
                 self.base_failure = str(failure)
         shared = [
             name for name in earlier if name not in self.affected and name in head.project.tasks
         ]
-        resolved = self._resolve(
-            head, [*wanted, *shared], InputResolver(head, self.affected.__contains__)
-        )
-        self._plan(head, resolved, self.head, {})
+        self._plan(head, self._resolve(head, [*wanted, *shared]), self.head, {})
         try:
             if base:
                 own = {name: inputs for name, inputs in earlier.items() if name not in shared}
@@ -68,21 +63,17 @@ class Plan:
             base.root / part for name in map(Path, changed) for part in (name, *name.parents)
         }
         for run in self.base.values():
-            for block in (
-                source.block
-                for source in run.inputs.all_sources
-                if source.block and not source.is_live
-            ):
+            for block in (s.block for s in run.inputs.all_sources if s.block and not s.is_live):
                 dataset = datasets.of_path(str(block.get("path", "/")), run.task.request.workdir)
                 if dataset.path.is_relative_to(base.root) and dataset.path not in touched:
                     twin = self._head.root / Path(*dataset.parts).relative_to(base.root)
                     block["path"] = str(twin)
 
     def _resolve(
-        self, side: Side, names: Iterable[str], resolver: InputResolver
+        self, side: Side, names: Iterable[str], fallback: Side | None = None
     ) -> dict[str, Inputs]:
         """These tasks and all that feeds them, in an order that they can run in."""
-        found: dict[str, Inputs] = {}
+        resolver, found = InputResolver(side, self.affected.__contains__, fallback), {}
         for name in (waiting := list(names)):
             if name not in found:
                 found[name] = resolver.resolve(side.project.tasks[name])
@@ -101,21 +92,15 @@ class Plan:
         runs: dict[str, SandboxRun],
         shared: dict[str, SandboxRun],
     ) -> None:
-        all_sources = [
-            source for inputs in resolved.values() for source in inputs.all_sources if source.block
-        ]
+        blocks = [s.block for inputs in resolved.values() for s in inputs.all_sources if s.block]
         workdir = side.project.request.workdir
-        paths = {
-            workdir / str(source.block["path"]).partition("*")[0]
-            for source in all_sources
-            if source.block and source.block.get("path")
-        }
+        paths = {workdir / str(b["path"]).partition("*")[0] for b in blocks if b.get("path")}
         small = defaults.files_are_small(paths) and all(
             t.spec is None or t.spec.small or t.spec.backend != "spark" for t in shared.values()
         )
         for name, inputs in resolved.items():
             task = side.project.tasks[name]
-            run = runs[name] = SandboxRun(side, task, inputs, self.new_folder(), None)
+            run = runs[name] = SandboxRun(side, task, inputs, self._new_folder(), None)
             run.sources = {n: runs.get(n) or shared[n] for n in self._upstream(side, name, inputs)}
             run.only_imports = not inputs.runnable or any(
                 s.only_imports for s in run.sources.values()
@@ -125,42 +110,32 @@ class Plan:
                 run.only_imports = False
             elif not run.only_imports:
                 specs.require_java([task])
-                run.spec, run.needs = (
-                    side.spec(task, live=inputs.live, small=small),
-                    list(run.sources.values()),
-                )
+                run.spec = side.spec(task, live=inputs.live, small=small)
+                run.needs = list(run.sources.values())
             elif side is self._head:
                 run.spec = side.import_spec(task)
 
-    def new_folder(self) -> Path:
+    def _new_folder(self) -> Path:
         return self._head.folder.parent / "data" / str(next(self._numbers))
 
-
-class Reruns:
-    def __init__(self, plan: Plan, head: Side, base: Side | None, pool: Pool) -> None:
-        self._plan, self._head, self._base, self._pool = plan, head, base, pool
-        self._snapshot = head.folder / "scratch-before"
-
-    def first(self) -> None:
-        plan = self._plan
-        shared = [run for name, run in plan.head.items() if name not in plan.affected]
-        own = [*plan.base.values(), *(t for name, t in plan.head.items() if name in plan.affected)]
-        self._pool.run(shared)
+    def run(self, pool: Pool) -> None:
+        shared = [run for name, run in self.head.items() if name not in self.affected]
+        own = [*self.base.values(), *(t for name, t in self.head.items() if name in self.affected)]
+        pool.run(shared)
         # What the shared tasks left in their scratch folder, such as a model, feeds both sides.
         shutil.copytree(self._head.scratch, self._snapshot, symlinks=True)
         if self._base:
             self._base.reset_scratch(self._snapshot)
-        self._pool.run(own)
+        pool.run(own)
 
-    def repeat(self, names: Collection[str]) -> dict[SandboxRun, SandboxRun]:
+    def repeat(self, pool: Pool, names: Collection[str]) -> dict[SandboxRun, SandboxRun]:
         """Run these tasks, and the affected ones that feed them, once more on each side."""
-        plan = self._plan
         again: dict[SandboxRun, SandboxRun] = {}
-        for runs in (plan.base, plan.head):
+        for runs in (self.base, self.head):
             needed = {t for name in names for t in (runs[name], *runs[name].ancestors())}
-            for first in (t for t in runs.values() if t in needed and t.task.id in plan.affected):
+            for first in (t for t in runs.values() if t in needed and t.task.id in self.affected):
                 second = again[first] = SandboxRun(
-                    first.side, first.task, first.inputs, plan.new_folder(), first.spec
+                    first.side, first.task, first.inputs, self._new_folder(), first.spec
                 )
                 second.sources = {
                     name: again.get(source, source) for name, source in first.sources.items()
@@ -169,5 +144,5 @@ class Reruns:
                 second.not_before = math.floor(first.ended) + 1.01  # a clock may tick in seconds
         for side in {run.side for run in again}:
             side.reset_scratch(self._snapshot)
-        self._pool.run(list(again.values()))
+        pool.run(list(again.values()))
         return again

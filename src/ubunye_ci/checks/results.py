@@ -42,10 +42,8 @@ def set_status(run: SandboxRun, result: TaskResult, redactor: Redactor) -> list[
         found = findings.of_success(run.record, run.task)
     elif run.only_imports:
         found = [_unchecked(run, result)]
-    elif cause := run.blocked_by:
-        while cause.blocked_by:
-            cause = cause.blocked_by
-        result.status, result.reason = "blocked", f"{cause.task.id} failed."
+    elif run.blocked_by:
+        result.status, result.reason = "blocked", f"{run.first_failure.task.id} failed."
     return found
 
 

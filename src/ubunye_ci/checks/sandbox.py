@@ -120,21 +120,12 @@ class Side:
 
     def live_path(self, path: str) -> str:
         """Where a path that this side's config names really is."""
-        return (
-            path
-            if _ELSEWHERE.match(path) and str(self.root) not in path
-            else str(self._real.request.workdir / self.unmoved(path))
-        )
+        elsewhere = _ELSEWHERE.match(path) and str(self.root) not in path
+        return path if elsewhere else str(self._real.request.workdir / self.unmoved(path))
 
     def spec(self, task: Task, *, live: bool, small: bool) -> Spec:
-        environment = self._environment(task)
-        return specs.spec(
-            task,
-            self.spark_conf(task, live=live),
-            environment,
-            small=small and not live,
-            single=live,
-        )
+        conf, environment = self.spark_conf(task, live=live), self._environment(task)
+        return specs.spec(task, conf, environment, small=small and not live, single=live)
 
     def import_spec(self, task: Task) -> Spec:
         """A worker that can import the task's transform, and starts no JVM."""
@@ -189,11 +180,8 @@ class Side:
         """The values as a config may see them: a secret is replaced by its own name."""
 
         def seen(name: str, value: str) -> str:
-            if (
-                value
-                and name not in self.access.secrets
-                and (looks_secret(name) or self._redactor.text(value) != value)
-            ):
+            secret = value and (looks_secret(name) or self._redactor.text(value) != value)
+            if secret and name not in self.access.secrets:
                 return f"{{{{ env.{name} }}}}"
             return self.moved(value)
 

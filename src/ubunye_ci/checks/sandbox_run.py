@@ -45,16 +45,14 @@ class SandboxRun(Step):
         job = specs.job(task, spark_settings.split(conf)[1])
         job.catalog, job.schema = (job.catalog, job.schema) if live else (None, None)
         job.import_only = self.only_imports
-        outputs = {name: _parquet(self.output(name), mode="overwrite") for name in task.writes}
-        inputs = {name: _parquet(self.folder) for name in task.reads}
+        outputs = {name: parquet(self.output(name), mode="overwrite") for name in task.writes}
+        inputs = {name: parquet(self.folder) for name in task.reads}
         if not self.only_imports:
             time.sleep(max(0, self.not_before - time.time()))
-            inputs = {
-                name: self._block(source, job) for name, source in self.inputs.by_name.items()
-            }
-            job.views = {
-                name: self._block(source, job) for name, source in self.inputs.views.items()
-            }
+            inputs, job.views = (
+                {name: self._block(source, job) for name, source in sources.items()}
+                for sources in (self.inputs.by_name, self.inputs.views)
+            )
         job.config["CONFIG"] = {**job.config["CONFIG"], "inputs": inputs, "outputs": outputs}
         return job
 
@@ -64,6 +62,14 @@ class SandboxRun(Step):
 
     def block(self, cause: Step | None) -> None:
         self.blocked_by = cause if isinstance(cause, SandboxRun) else None
+
+    @property
+    def first_failure(self) -> SandboxRun:
+        """This run, or the one upstream that kept it from starting."""
+        run = self
+        while run.blocked_by:
+            run = run.blocked_by
+        return run
 
     @property
     def record(self) -> dict[str, Any]:
@@ -107,8 +113,8 @@ class SandboxRun(Step):
         if source.partition:
             job.partitions[str(union)] = source.partition
         merged = len(source.outputs) > 1 and self.task.backend == "spark"
-        return _parquet(union, options={"mergeSchema": "true"} if merged else {})
+        return parquet(union, options={"mergeSchema": "true"} if merged else {})
 
 
-def _parquet(path: Path, **more: Any) -> dict[str, Any]:
+def parquet(path: Path | str, **more: Any) -> dict[str, Any]:
     return {"format": "s3", "path": str(path), "file_format": "parquet", **more}

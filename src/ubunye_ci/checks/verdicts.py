@@ -123,11 +123,8 @@ class Comparison:
     def _instability(
         self, name: str, first: SandboxRun, second: SandboxRun | None
     ) -> diff.Instability | None:
-        if (
-            not second
-            or not second.passed
-            or (first.hashes[name] and first.hashes[name] == second.hashes[name])
-        ):
+        same = second and second.passed and first.hashes[name] == second.hashes[name]
+        if not (second and second.passed) or (same and first.hashes[name]):
             return None
         return diff.instability(first.files(name), second.files(name), **self._options(name))
 
@@ -138,10 +135,8 @@ class Comparison:
         assert self.base
         task, at = self.head.task, ("CONFIG", "outputs", name)
         base_again, head_again = again.get(self.base), again.get(self.head)
-        on_base, on_head = (
-            self._instability(name, self.base, base_again),
-            self._instability(name, self.head, head_again),
-        )
+        on_base = self._instability(name, self.base, base_again)
+        on_head = self._instability(name, self.head, head_again)
         excused = set(on_base.columns if on_base else ())
         # Such as `__file__`, which differs only because each side has a folder of its own.
         own_folder = f"{self.base.side.folder.parent.name}/base/"
@@ -150,27 +145,19 @@ class Comparison:
         if newly:
             excused |= newly - set(diff.column_names(self.base.files(name)))
             # A minute or a date may have turned just before the head's first or second run.
-            later = (
-                self._instability(name, base_again, head_again)
-                if base_again and base_again.passed
-                else on_head
-            )
-            excused |= (
-                newly - set(later.columns if later else ())
-                if not (later and later.rows_vary)
-                else set()
-            )
+            later = on_head
+            if base_again and base_again.passed:
+                later = self._instability(name, base_again, head_again)
+            if not (later and later.rows_vary):
+                excused |= newly - set(later.columns if later else ())
             newly -= excused
         early = None if excused else self._early.get(name)
         result = early or self._compare(name, self.base, self.head, sorted(excused))
         result.unstable = sorted(excused)
         if on_base and on_base.rows_vary:
             result.incomparable = "Its keys or its row count differ between two runs of the base."
-            found.append(
-                task.finding(
-                    "not-comparable", f"'{name}' cannot be compared. {result.incomparable}", *at
-                )
-            )
+            message = f"'{name}' cannot be compared. {result.incomparable}"
+            found.append(task.finding("not-comparable", message, *at))
         elif newly or (on_head and on_head.rows_vary):
             what = ", ".join(sorted(newly)) or "its keys or row count"
             message = (

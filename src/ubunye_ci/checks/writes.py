@@ -99,15 +99,9 @@ def _destination(task: Task, output: str) -> str:
     block, context = task.blocks("outputs")[output], task.dataset_context
     kind = "/".join(str(block[key]) for key in ("format", "file_format") if block.get(key))
     tables = [dataset for dataset in task.writes[output] if dataset.kind == "table"]
-    qualified = (
-        tables
-        and (context.catalog or context.schema)
-        and ".".join(tables[0].parts).removeprefix("*.")
-    )
-    steered = sorted(
-        n
-        for n, uses in task.rendered.environment.items()
-        if any(k[:3] == ("CONFIG", "outputs", output) for k in uses)
-    )
+    in_context = tables and (context.catalog or context.schema)
+    qualified = in_context and ".".join(tables[0].parts).removeprefix("*.")
+    looked_up, at = task.rendered.environment.items(), ("CONFIG", "outputs", output)
+    steered = sorted(name for name, uses in looked_up if any(keys[:3] == at for keys in uses))
     notes = [kind.replace("s3/", "").replace("s3", "parquet"), *(f"env.{name}" for name in steered)]
     return f"{qualified or task.location(output)} ({', '.join(notes)})"

@@ -24,6 +24,9 @@ from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.selection import Selected
 
+#: The flags that stand in for `exports` settings of the same name.
+_SETTINGS = ("group", "worker_folder", "install", "operator", "image")
+
 
 @dataclass
 class ExportFlags:
@@ -53,10 +56,8 @@ def export(session: Session, flags: ExportFlags) -> None:
     project, packs = chosen.project, Packs(chosen.project)
     made = release.build(project, packs)
     session.report.release_id = made.release_id
-    if flags.expect_release and flags.expect_release.lower() not in (
-        made.release_id,
-        made.release_id.partition(":")[2],
-    ):
+    expected = (flags.expect_release or made.release_id).lower()
+    if expected.removeprefix("sha256:") != made.release_id.removeprefix("sha256:"):
         message = (
             f"The content is release {made.release_id}, not {flags.expect_release}, so nothing "
             "was exported. Export the commit that was reviewed, or review this one."
@@ -73,8 +74,10 @@ def export(session: Session, flags: ExportFlags) -> None:
         _report(session, built, selected)
         _advise(session, built, project)
         _write_result(session, built, made)
-        if destination:
-            _deliver(flags, session, built, destination)
+        if destination and flags.verify:
+            _show_differences(session, destination.differences(_fix_command(flags, built)))
+        elif destination:
+            _write(session, destination, prune=flags.prune)
 
 
 def _choose(flags: ExportFlags, session: Session) -> selection.Selection:
@@ -96,29 +99,12 @@ def _overrides(flags: ExportFlags) -> Overrides:
         raise UsageError("--update writes where ubunye-ci.yaml says. Leave out -o and --verify.")
     if flags.prune and (flags.verify or not flags.output):
         raise UsageError("--prune removes files from the folder of -o. Add -o, and no --verify.")
-    settings = {
-        "group": _one_of("--group", flags.group, ("usecase", "task")),
-        "operator": _one_of("--operator", flags.operator, ("bash", "kubernetes")),
-        "worker_folder": flags.worker_folder,
-        "install": flags.install,
-        "image": flags.image,
-        "archive": flags.archive,
-    }
-    return Overrides(
-        _one_of("TARGET", flags.target, TARGETS),
-        {name: value for name, value in settings.items() if value},
-        flags.run_records,
-        flags.run_records_fallback,
-    )
-
-
-def _deliver(
-    flags: ExportFlags, session: Session, export: Export, destination: Destination
-) -> None:
-    if flags.verify:
-        _show_differences(session, destination.differences(_fix_command(flags, export)))
-    else:
-        _write(session, destination, prune=flags.prune)
+    settings = {name: getattr(flags, name) for name in (*_SETTINGS, "archive")}
+    settings["group"] = _one_of("--group", flags.group, ("usecase", "task"))
+    settings["operator"] = _one_of("--operator", flags.operator, ("bash", "kubernetes"))
+    given = {name: value for name, value in settings.items() if value}
+    target = _one_of("TARGET", flags.target, TARGETS)
+    return Overrides(target, given, flags.run_records, flags.run_records_fallback)
 
 
 def _checked_in(flags: ExportFlags, session: Session, project: Project) -> None:
@@ -150,13 +136,10 @@ def _fix_command(flags: ExportFlags, export: Export) -> str:
         "--backend": [options.backend],
         "--deploy-target": [request.deploy_target],
         "--requirements": options.requirements,
-        "--group": [flags.group],
-        "--worker-folder": [flags.worker_folder],
-        "--install": [flags.install],
-        "--operator": [flags.operator],
-        "--image": [flags.image],
-        "--run-records": [flags.run_records],
-        "--run-records-fallback": [flags.run_records_fallback],
+        **{
+            f"--{name.replace('_', '-')}": [getattr(flags, name)]
+            for name in (*_SETTINGS, "run_records", "run_records_fallback")
+        },
         "-o": [flags.output],
     }
     words = [w for flag, values in values_of.items() for v in values if v for w in (flag, v)]

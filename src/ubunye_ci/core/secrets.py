@@ -35,6 +35,7 @@ _SECRET_ENDING = re.compile(
 # They hold a folder, a name or a word.
 _NOT_SECRET = re.compile(
     r"PWD|(?i:.*_(sock|dir|folder|col|cols|columns?|fields?|env|var)|(pad|eos|bos|unk|sep|cls|mask|stop)_tokens?)"
+    r"|image_pull_secrets"
 )
 # A key is as often a column's name as a credential, so its value must tell.
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.-]{20,}")
@@ -58,6 +59,8 @@ _FALLBACK = re.compile(
 )
 # Beside a placeholder, words are a prefix or a path. Letters with digits among them are not.
 _MIXED = re.compile(r"(?=[A-Za-z]*\d+[A-Za-z])[A-Za-z0-9]{8}")
+# Such as a tokenizer's special tokens, or the names of secrets.
+_LIST_OF_WORDS = re.compile(r"(?i)(tokens|secrets)$")
 
 
 def looks_secret(name: str) -> bool:
@@ -92,6 +95,8 @@ def in_plain_text(node: object) -> dict[Keys, list[str]]:
     """
     found = {}
     for keys, text, named in _leaves(node):
+        if named and isinstance(keys[-1], int) and _LIST_OF_WORDS.search(str(keys[-2])):
+            named = bool(_MIXED.search(text))
         spellings = [_PLACEHOLDER.sub("\0", text)]
         for blank in _PLACEHOLDER.finditer(text):
             for _, fallback in _FALLBACK.findall(blank[0]):

@@ -234,8 +234,8 @@ def zone_name(text: str) -> str:
 
 @functools.cache
 def _changing_hours(zone: str) -> frozenset[int]:
-    dataset, now = ZoneInfo(zone), datetime.now(timezone.utc).replace(minute=30)
-    days = [(now + timedelta(days)).replace(tzinfo=dataset) for days in range(367)]
+    local, now = ZoneInfo(zone), datetime.now(timezone.utc).replace(minute=30)
+    days = [(now + timedelta(days)).replace(tzinfo=local) for days in range(367)]
     return frozenset(
         moment.hour
         for day in days

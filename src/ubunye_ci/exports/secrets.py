@@ -33,9 +33,7 @@ class SecretCheck:
                 raise Refused(task.finding("secret-in-export", message))
 
     def section(self, step: JobStep) -> None:
-        # That field names Kubernetes secrets, and does not hold them.
-        names = {"kubernetes": {"image_pull_secrets"}}
-        section = step.section.model_dump(mode="json", exclude_unset=True, exclude=names)
+        section = step.section.model_dump(mode="json", exclude_unset=True)
         for keys in secrets.in_plain_text(section):
             message = (
                 f"{'.'.join(map(str, [NAME, *keys]))} looks like a secret, and exports are plain text. "

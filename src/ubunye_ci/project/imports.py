@@ -133,9 +133,7 @@ class _Reader:
                 source.modules.update(names)
         elif isinstance(node, ast.Assign | ast.AugAssign):
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            source.unknown_root |= _is_sys_path(getattr(target, "value", None)) or _is_sys_path(
-                target
-            )
+            source.unknown_root |= any(map(_is_sys_path, [target, getattr(target, "value", None)]))
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             if len(node.value) < 256 and "\n" not in node.value and "\0" not in node.value:
                 source.mentions.add(node.value)
@@ -146,11 +144,8 @@ class _Reader:
 
     def _visit_call(self, call: ast.Call) -> None:
         source, name = self.source, _called(call)
-        edits_path = _is_sys_path(getattr(call.func, "value", None)) and name in (
-            "insert",
-            "append",
-            "extend",
-        )
+        receiver = getattr(call.func, "value", None)
+        edits_path = _is_sys_path(receiver) and name in ("insert", "append", "extend")
         if (edits_path or name == "addsitedir") and call.args:
             roots = [root for root in self._values(call.args[-1]) if "*" not in root]
             source.roots += [os.path.normpath(os.path.join(self._workdir, root)) for root in roots]
@@ -166,11 +161,8 @@ class _Reader:
         elif name in _JOINS or name == "with_name":
             self._mention(self._values(call))
         elif name in _LISTS:
-            folder = (
-                call.args[0]
-                if call.args and name in ("listdir", "scandir", "walk")
-                else getattr(call.func, "value", call.func)
-            )
+            given = call.args and name in ("listdir", "scandir", "walk")
+            folder = call.args[0] if given else receiver or call.func
             patterns = self._values(call.args[0]) if call.args and name.endswith("glob") else ["*"]
             self._mention(
                 os.path.join(a, b)
@@ -222,11 +214,8 @@ class _Reader:
             case ast.Call(func=function, args=arguments):
                 name = _called(node)
                 receiver = getattr(function, "value", None)
-                own = (
-                    [receiver]
-                    if receiver and (not arguments or name in ("joinpath", "with_name"))
-                    else []
-                )
+                is_method = not arguments or name in ("joinpath", "with_name")
+                own = [receiver] if receiver and is_method else []
                 if name in ("getcwd", "cwd"):
                     return [self._workdir]
                 if name in _JOINS or (name in _UNCHANGED and (own or arguments)):

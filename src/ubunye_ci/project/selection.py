@@ -71,7 +71,7 @@ class Selected:
             status=status,
             why=self.why,
             detail=self.detail,
-            upstream=list(project.graph.upstream[task.id]),
+            upstream=list(project.graph.upstream.get(task.id, ())),
             outputs=[Output(name=name, location=task.location(name)) for name in task.writes],
         )
 

@@ -147,20 +147,17 @@ class Task:
     def defaulted(self, output: str) -> list[str]:
         """The unset environment variables whose defaults decide where an output lands."""
         in_engine = any(dataset.kind == "table" for dataset in self.writes[output])
+
+        def steers(keys: templates.Keys) -> bool:
+            if keys[0] == "ENGINE":
+                return in_engine and keys[-1] in ("catalog", "schema_name")
+            return keys[:3] == ("CONFIG", "outputs", output) and keys[-1] in _DATASET_KEYS
+
         return [
             name
             for name, uses in self.rendered.environment.items()
             if not self.environment.get(name)
-            and any(
-                keys not in self.rendered.missing
-                and (
-                    (keys[:3] == ("CONFIG", "outputs", output) and keys[-1] in _DATASET_KEYS)
-                    or (
-                        in_engine and keys[0] == "ENGINE" and keys[-1] in ("catalog", "schema_name")
-                    )
-                )
-                for keys in uses
-            )
+            and any(steers(keys) and keys not in self.rendered.missing for keys in uses)
         ]
 
     def finding(

@@ -95,7 +95,7 @@ def _require_one_job(parts: list[Part]) -> None:
             )
 
 
-def _shared_inputs(part: Part) -> dict[str, str]:
+def _inputs(part: Part) -> dict[str, str]:
     """What the shards of one call have in common, by the name that a message gives it."""
     report = part.report
     return {
@@ -115,14 +115,14 @@ def _difference(one: Mapping[str, str], other: Mapping[str, str]) -> str:
 def _gaps(parts: Sequence[Part]) -> Iterator[Finding]:
     calls: dict[object, list[Part]] = {}
     for part in (part for part in parts if part.report.shard):
-        calls.setdefault(frozenset(_shared_inputs(part).items()), []).append(part)
+        calls.setdefault(frozenset(_inputs(part).items()), []).append(part)
     for own in calls.values():
         if absent := _absent(own):
             first, remedy = own[0], "Run it again."
             if other := next((o[0] for o in calls.values() if o is not own), None):
                 remedy = (
                     f"{first.name} and {other.name} are of different calls: they differ in "
-                    f"{_difference(_shared_inputs(first), _shared_inputs(other))}. Give every shard the same inputs."
+                    f"{_difference(_inputs(first), _inputs(other))}. Give every shard the same inputs."
                 )
             message = f"There is no result from shard {absent}, so its tasks may not have run."
             yield Finding.of("shard-missing", f"{message} {remedy}")
@@ -130,7 +130,7 @@ def _gaps(parts: Sequence[Part]) -> Iterator[Finding]:
 
 
 def _absent(own: Sequence[Part]) -> str:
-    count = _shared_inputs(own[0])["number of shards"]
+    count = _inputs(own[0])["number of shards"]
     every = [f"{index}/{count}" for index in range(1, min(int(count), _MOST_SHARDS) + 1)]
     dates: dict[str | None, set[str]] = {}
     for report in (part.report for part in own):
