@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ubunye_ci.checks import copies, results, static, writes
 from ubunye_ci.checks.plan import Plan
-from ubunye_ci.checks.sandbox import Access, Side
+from ubunye_ci.checks.sandbox import Permissions, Side
 from ubunye_ci.checks.sandbox_run import SandboxRun
 from ubunye_ci.core.errors import Failure, did_you_mean
 from ubunye_ci.core.files import write_whole
@@ -40,7 +40,7 @@ class Check:
     #: None when there is no base.
     impact: Impact | None
     #: What the caller granted; the base's settings may add to it.
-    granted: Access
+    granted: Permissions
     report: Report
     redactor: Redactor
     platform: Platform
@@ -113,12 +113,12 @@ class Check:
             copying.result()
         return Plan(head, base, self.impact, wanted)
 
-    def _access(self) -> Access:
+    def _access(self) -> Permissions:
         granted, impact = self.granted, self.impact
         if not (impact and self.selected):
             return granted
         before = [impact.settings_before(item.task).values.sandbox for item in self.selected]
-        return Access(
+        return Permissions(
             granted.live_inputs or all(each.live_inputs for each in before),
             granted.secrets | frozenset.intersection(*(frozenset(each.secrets) for each in before)),
             granted.samples or all(each.samples for each in before),
@@ -154,7 +154,7 @@ class Check:
             self.report.findings.append(self.project.tasks[name].finding("unchecked", message))
         self._results = {**listed, **self._results}
 
-    def _compare(self, plan: Plan, pool: Pool, access: Access) -> None:
+    def _compare(self, plan: Plan, pool: Pool, access: Permissions) -> None:
         from ubunye_ci.checks import verdicts
 
         impact, found, comparisons = self.impact, self.report.findings, {}

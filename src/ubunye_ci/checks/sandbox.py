@@ -33,7 +33,7 @@ _LIVE_ONLY = re.compile(
 
 
 @dataclass(frozen=True)
-class Access:
+class Permissions:
     """What a check may use. It comes from the base or the caller, never from the change."""
 
     live_inputs: bool = False
@@ -43,7 +43,7 @@ class Access:
 
 class Side:
     def __init__(
-        self, name: str, folder: Path, real: Project, access: Access, redactor: Redactor
+        self, name: str, folder: Path, real: Project, access: Permissions, redactor: Redactor
     ) -> None:
         self.name, self.folder, self.access = name, folder / name, access
         self._real, self._redactor = real, redactor

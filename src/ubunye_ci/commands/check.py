@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ubunye_ci.checks.check import Check
-from ubunye_ci.checks.sandbox import Access
+from ubunye_ci.checks.sandbox import Permissions
 from ubunye_ci.commands import selection
 from ubunye_ci.commands.options import Options
 from ubunye_ci.commands.session import Session
@@ -35,7 +35,7 @@ def check(
         chosen.selected,
         chosen.removed,
         chosen.impact,
-        Access(live_inputs, frozenset(secrets), samples),
+        Permissions(live_inputs, frozenset(secrets), samples),
         session.report,
         session.redactor,
         session.platform,

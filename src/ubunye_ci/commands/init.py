@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ubunye_ci.checks import copies
 from ubunye_ci.checks.inputs import InputResolver
-from ubunye_ci.checks.sandbox import Access, Side
+from ubunye_ci.checks.sandbox import Permissions, Side
 from ubunye_ci.core import git
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.files import write_whole
@@ -79,7 +79,7 @@ def _waivers(project: Project) -> list[str]:
 
     reasons: dict[str, str] = {}
     with tempfile.TemporaryDirectory() as folder:
-        side = Side("head", Path(folder).resolve(), project, Access(), Redactor())
+        side = Side("head", Path(folder).resolve(), project, Permissions(), Redactor())
         copies.of_files(project.root, Packs(project).under("."), side.root)
         tasks, resolver = side.project.tasks, InputResolver(side, lambda _: True)
         for name in side.project.graph.order([n for n in tasks if not tasks[n].problems]):
