@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from nights.week import LOAD, count, here
 from support.repos import ORDERS, target
 
-from ubunye_ci.batches.key import Batch
+from ubunye_ci.batches.key import Batches
 from ubunye_ci.project import loading
 from ubunye_ci.project.tasks import Request
 
@@ -85,8 +85,8 @@ def test_one_table_name_in_two_databases_is_two_destinations(repo, url):
     repo.task(LOAD, writes={"format": "jdbc", "url": url, "table": "orders"})
 
     def destinations(name):
-        task = loading.load(Request(repo.root, {"WHERE": name}, deploy_target=name)).tasks[LOAD]
-        return Batch(task, None, repo.root).destinations
+        project = loading.load(Request(repo.root, {"WHERE": name}, deploy_target=name))
+        return Batches(project, None)[LOAD].destinations
 
     assert destinations("staging") != destinations("prod") == destinations("prod")
 

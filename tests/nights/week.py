@@ -26,8 +26,8 @@ import glob, os, time
 from ubunye.core import runs
 
 def die(paths):
-    os.kill(os.getppid(), 9)
-    os.kill(os.getpid(), 9)
+    os.kill(int(open(f"/proc/{os.getpgid(0)}/stat").read().rpartition(")")[2].split()[1]), 9)
+    os.killpg(0, 9)
 
 if os.environ.get("DIE"):
     runs.all_landed = die

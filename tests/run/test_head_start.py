@@ -12,7 +12,7 @@ if "ubunye_ci.workers" in sys.orig_argv:
     with open({path!r}, "a") as log:
         print(json.dumps([os.getpid(), dict(os.environ)]), file=log)
 """
-NOTE = "import os, sys\nframe = frame.assign(pid=os.getpid(), zone=os.environ['ZONE'], argv=len(sys.argv))"
+NOTE = "import os, sys\nframe = frame.assign(pid=os.getpgid(0), zone=os.environ['ZONE'], argv=len(sys.argv))"
 
 
 @pytest.fixture

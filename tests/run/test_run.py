@@ -161,31 +161,6 @@ def test_writers_to_one_place_take_turns_and_a_failure_holds_up_no_other(repo):
     assert len(repo.rows("lake/all")) == 6
 
 
-def test_nothing_leaks_between_tasks_on_one_worker(repo):
-    look = """
-        import os, sys, random, helper, space.inner, shared, pandas
-        shared.seen.append(1)
-        frame = frame.head(1).assign(
-            pid=os.getpid(), helper=helper.NAME, inner=space.inner.NAME, seen=len(shared.seen), cwd=os.getcwd(),
-            leak=os.environ.get("LEAK", ""), path="/leak" in sys.path, rows=pandas.options.display.max_rows,
-            lucky=random.random(),
-        )
-        os.environ["LEAK"] = "1"; sys.path.append("/leak"); pandas.options.display.max_rows = 3
-        random.seed(0); sys.stdout = None
-    """
-    repo.write("shared.py", "seen = []")
-    for name in "abc":
-        repo.task(f"u/p/{name}", body=look, writes=f"{repo.root}/lake/{name}")
-        repo.write(f"pipelines/u/p/{name}/helper.py", f"NAME = '{name}'")
-        repo.write(f"pipelines/u/p/{name}/space/inner.py", f"NAME = '{name}'")
-    repo.task("u/p/a", body=look + "    os.chdir('/')", writes=f"{repo.root}/lake/a")
-    assert repo.ci("run", "--jobs", "1").code == 0
-    a, b, c = (repo.rows(f"lake/{name}")[0] for name in "abc")
-    assert b == {**a, "helper": "b", "inner": "b", "lucky": b["lucky"]}
-    assert b["lucky"] != c["lucky"]
-    assert not list(repo.root.rglob("__pycache__"))
-
-
 def test_the_tasks_own_class_runs_not_an_imported_base(repo):
     folder = repo.task("u/p/t")
     (folder / "base.py").write_text((folder / "transformations.py").read_text())
@@ -204,14 +179,6 @@ def test_a_profile_matches_in_any_letter_case_and_orchestration_never_matters(re
     result = repo.ci("run", "-d", "pipelines", "-u", "u", "-p", "p", "--profile", "prod")
     assert [result.record(name)["profile"] for name in ("u/p/t", "u/p/any")] == ["PROD", "prod"]
     assert result.code == 0
-
-
-def test_missing_java_is_one_line_before_anything_starts(repo, tmp_path):
-    repo.task("u/p/t")
-    result = repo.ci("run", "--backend", "spark", env={"JAVA_HOME": str(tmp_path)})
-    assert result.code == 1
-    assert result.text.splitlines()[0].startswith("error: Spark needs Java 17")
-    assert not (result.out / "records").exists()
 
 
 def test_each_tasks_log_is_one_block_of_bounded_size(repo):
@@ -251,16 +218,3 @@ def test_odd_and_linked_folders(repo, folder):
     result = repo.ci("run", "-d", folder)
     assert result.record("u/p/a:b*")["status"] == "success"
     assert not any(set(path.name) & set(':*"<>|?') for path in result.out.rglob("*"))
-
-
-def test_a_java_that_does_not_start_fails_each_task_with_its_reason(repo, tmp_path):
-    java = repo.write(
-        "jdk/bin/java", "#!/bin/sh\necho 'UnsupportedClassVersionError' >&2\nexit 1\n"
-    )
-    java.chmod(0o755)
-    for name in "ab":
-        repo.task(f"u/p/{name}")
-    result = repo.ci("run", "--backend", "spark", env={"JAVA_HOME": str(java.parents[1])})
-    assert list(result.statuses.values()) == ["failed", "failed"]
-    assert "Java 17" in result.record("u/p/b")["error"]
-    assert "UnsupportedClassVersionError" in result.stdout

@@ -2,41 +2,66 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
-from ubunye_ci.core.files import digest_of
-from ubunye_ci.core.secrets import is_reference
-from ubunye_ci.project import spark_settings, writes
+from ubunye_ci import platforms
+from ubunye_ci.batches.ledger import BatchKeys, short
+from ubunye_ci.core.files import digest
+from ubunye_ci.core.secrets import is_reference, looks_secret, without_credentials
+from ubunye_ci.installer import requirements
+from ubunye_ci.project import dates, scripts, spark_settings, writes
 from ubunye_ci.project.datasets import Dataset
+from ubunye_ci.project.discovery import CONFIG
+from ubunye_ci.project.loading import Project
+from ubunye_ci.project.packs import DeployedCode, Packs
 from ubunye_ci.project.tasks import Task
 
 _DATABASE = re.compile(r"(?i)[?;&](?:database(?:name)?|db|(?:current)?schema|catalog)=([^;&]*)")
 _CATALOG_SETTING = re.compile(
     r"spark\.sql\.(defaultCatalog|warehouse\.dir)|.*hive\.metastore\.uris"
 )
+# A stored digest lets anyone test guesses at the value, so each guess is made slow.
+_ROUNDS = 30_000
 
 
-def short(value: object) -> str:
-    return digest_of(value).removeprefix("sha256:")[:24]
+class Batches:
+    """The batch of each of a project's tasks, on one date."""
 
+    def __init__(self, project: Project, run_key: str | None) -> None:
+        """`run_key` is what the retries of one CI or orchestrator run share; None on a laptop."""
+        self.project, self.run_key = project, run_key
+        self._batches: dict[str, Batch] = {}
+        self.code = DeployedCode(project.request.workdir, project.root.resolve())
+        self.file_digest = cache(_file_digest)
 
-def day(dt: object) -> str | None:
-    """20260713 and 2026-07-13 are one day."""
-    return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", str(dt)) if dt else None
+    def __getitem__(self, name: str) -> Batch:
+        return self._batches.setdefault(name, Batch(self.project.tasks[name], self))
+
+    @cached_property
+    def packs(self) -> Packs:
+        return Packs(self.project)
+
+    @cached_property
+    def workspace(self) -> Path:
+        """The folder that a fresh runner starts anew."""
+        project, folder = self.project, platforms.read_facts().workspace_folder
+        root = folder.resolve() if folder and project.root.is_relative_to(folder) else project.root
+        # A container's job may start in /, which would make every mounted disk part of it.
+        first = next(iter(project.tasks.values()))
+        return (first.pipelines if root == root.parent else root).resolve()
 
 
 @dataclass
 class Batch:
     task: Task
-    #: What the retries of one CI or orchestrator run share; None on a laptop.
-    run_key: str | None
-    #: The folder that a fresh runner starts anew.
-    workspace: Path
+    among: Batches
 
     @property
     def named(self) -> bool:
@@ -46,41 +71,128 @@ class Batch:
 
     @property
     def day(self) -> str | None:
-        return day(self.task.variables["dt"])
+        return dates.day(self.task.variables["dt"], self.task.variables["dtf"])
 
-    @property
-    def family(self) -> str:
-        """The ledger that lists the task's batches of this dt, whatever their variables."""
-        return short(["family", self.task.id, self.day])
+    @cached_property
+    def scripts(self) -> scripts.Scripts:
+        return scripts.of_task(self.task)
+
+    def keys(self, call: str | None = None) -> BatchKeys:
+        task, run_key = self.task, None if self.named else self.among.run_key
+        # ubunye-ci.yaml's variables reach every task, also those that have no use for them.
+        counted = (task.request.variables.keys() | task.rendered.variables) - {"dtf"}
+        given = {k: str(v) for k, v in task.variables.items() if v is not None}
+        given["mode"] = task.mode.lower()
+        first = {k: v for k, v in given.items() if k in (*counted, "dt", "mode")}
+        if "dt" in first:
+            first["dt"] = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", first["dt"])
+        used = first.keys() | self.scripts.variables - {"dtf"}
+        now = {k: dates.year_first(v) or v for k, v in given.items() if k in used}
+        now |= {"dt": self.day} if self.day else {}
+        return BatchKeys(
+            [now, *[first] * (first != now)],
+            run_key,
+            None if self.named or run_key else call,
+            self.day,
+        )
+
+    @cached_property
+    def environment(self) -> dict[str, str]:
+        """A digest of each environment variable that may decide which rows the task writes."""
+        task, settings = self.task, self.task.settings
+        # Destinations are told apart by themselves.
+        used = {
+            name
+            for name, uses in task.rendered.environment.items()
+            if any(
+                keys[:2] != ("CONFIG", "outputs") or keys[-1] not in ("path", "table")
+                for keys in uses
+            )
+        } | self.scripts.environment
+        declared = {
+            name for layer in task.settings_file.every_layer() for name in layer.environment
+        }
+        mentioned = {
+            text
+            for file in self._code
+            if file.endswith(".py")
+            for text in self.among.code.source(file).mentions
+        }
+        # A password that is changed between two attempts makes no other batch.
+        counted = {name for name in used if name in declared or not looks_secret(name)}
+        counted = (counted | (declared & mentioned) | set(settings.batch.by)) - set(
+            settings.batch.not_by
+        )
+        root = str(self.among.project.root)  # each runner has the checkout elsewhere
+        return {
+            name: _slow_digest(
+                name, without_credentials(task.environment.get(name, "")).replace(root, ".")
+            )
+            for name in sorted(counted)
+        }
+
+    @cached_property
+    def undeclared(self) -> list[str]:
+        """Of `environment`, those whose values are the job's own."""
+        declared, given = self.task.settings.environment, self.task.environment
+        return [name for name in self.environment if given.get(name, "") != declared.get(name, "")]
+
+    @cached_property
+    def declared(self) -> dict[str, str]:
+        return {n: one for n, one in self.environment.items() if one and n not in self.undeclared}
 
     @cached_property
     def _name(self) -> list[object]:
-        task = self.task
-        # ubunye-ci.yaml's variables reach every task, also those that have no use for them.
-        counted = (task.request.variables.keys() | task.rendered.variables) - {"dtf"}
-        given = {k: str(v) for k, v in task.variables.items() if v is not None and k in counted}
-        if self.day:
-            given["dt"] = self.day
-        return [task.id, {**given, "mode": task.mode.lower()}, None if self.named else self.run_key]
+        keys, by = self.keys(), self.task.settings.batch.by
+        apart = {**self.declared, **{n: one for n, one in self.environment.items() if n in by}}
+        return [self.task.id, keys.variables[-1], keys.run_key, *[apart] * bool(apart)]
 
     @cached_property
-    def _writes(self) -> dict[str, writes.Write]:
+    def _code(self) -> list[str]:
+        return sorted(self.among.code.files(self.task) - {str(self.task.settings_file.path)})
+
+    @cached_property
+    def own_code(self) -> dict[str, str | None]:
+        """The digest of each file of code in the task's folder."""
+        folder = os.path.join(self.task.folder.resolve(), "")
+        inside = (file for file in self._code if file.startswith(folder))
+        return {file[len(folder) :]: self.among.file_digest(file) for file in inside}
+
+    @cached_property
+    def definition(self) -> str:
+        """A digest of all that says what the task does, wherever the checkout is."""
+        task, root = self.task, self.among.project.root
+        written = {
+            k: v
+            for k, v in (task.document.data if task.document else {}).items()
+            if k != "ORCHESTRATION"
+        }
+        files = [*self._code, *self.among.code.opened(task, self._code)]
+        return short(
+            [
+                repr(written),
+                {
+                    os.path.relpath(file, root): self.among.file_digest(file)
+                    for file in files
+                    if file != str(task.folder.resolve() / CONFIG)
+                },
+                self.environment,
+                self.keys().variables[0],
+                [task.backend, task.settings.spark.conf, task.settings.spark.packages],
+                [task.settings.before, task.settings.after],
+                _requirements(tuple(task.requirements), task.request.workdir),
+            ]
+        )
+
+    @cached_property
+    def writes(self) -> dict[str, writes.Write]:
         return writes.of_task(self.task)
 
     @cached_property
     def appends(self) -> list[str]:
         return [
-            name for name, write in self._writes.items() if write.effect is writes.Effect.APPENDS
+            name for name, write in self.writes.items() if write.effect is writes.Effect.APPENDS
         ]
-
-    @property
-    def replaceable(self) -> list[str]:
-        """The outputs in which a later batch may take the place of this one's rows."""
-        return [name for name, write in self._writes.items() if write.changes_rows]
-
-    def key(self, call: str) -> str:
-        """Its ledger, which holds each destination apart: a new output must not make it new."""
-        return short([self._name, None if self.named or self.run_key else call])
 
     @cached_property
     def destinations(self) -> dict[str, str]:
@@ -101,7 +213,7 @@ class Batch:
     def overwrites(self) -> dict[str, str]:
         """By output, a digest that two batches share if the later wipes out the earlier."""
         # By mode, as a dynamic overwrite may replace the same partitions on every date.
-        names = [name for name, write in self._writes.items() if write.mode == "overwrite"]
+        names = [name for name, write in self.writes.items() if write.mode == "overwrite"]
         return {name: short([self.task.id, self._places([name])]) for name in names}
 
     @property
@@ -124,11 +236,11 @@ class Batch:
 
     def in_workspace(self, output: str) -> bool:
         folder = self.folder(output)
-        return bool(folder and folder.is_relative_to(self.workspace))
+        return bool(folder and folder.is_relative_to(self.among.workspace))
 
     def _places(self, names: list[str]) -> list[str]:
         return sorted(
-            os.path.relpath(str(self.folder(name)), self.workspace)
+            os.path.relpath(str(self.folder(name)), self.among.workspace)
             if self.in_workspace(name)
             else self.destinations[name]
             for name in names
@@ -151,3 +263,20 @@ class Batch:
             return _DATABASE.findall(str(block.get("url")))
         conf = spark_settings.of_task(self.task) if place.kind == "table" else {}
         return {key: value for key, value in conf.items() if _CATALOG_SETTING.fullmatch(key)}
+
+
+@cache
+def _slow_digest(name: str, value: str) -> str:
+    content = value.encode(errors="surrogateescape")
+    return value and hashlib.pbkdf2_hmac("sha256", content, name.encode(), _ROUNDS, 6).hex()
+
+
+@cache
+def _requirements(named: tuple[str, ...], workdir: Path) -> list[str]:
+    return requirements.fingerprint(list(named), workdir)
+
+
+def _file_digest(path: str) -> str | None:
+    with suppress(OSError):  # git may have changed the line endings
+        return digest(Path(path).read_bytes().replace(b"\r\n", b"\n"))
+    return None

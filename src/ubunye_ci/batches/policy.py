@@ -1,83 +1,143 @@
-"""The command's side of the append guard: its terms, and what it found."""
+"""The command's side of the append guard: what it tells the worker, and what came of it."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
-from ubunye_ci.batches import claim, state
+from ubunye_ci.batches import refusals
+from ubunye_ci.batches.guard import AppendGuard
 from ubunye_ci.batches.key import Batch
-from ubunye_ci.batches.ledger import UNKNOWN
+from ubunye_ci.batches.ledger import UNKNOWN, short
+from ubunye_ci.batches.origin import Appender, Origin
+from ubunye_ci.batches.request import ClaimRequest
 from ubunye_ci.core.findings import Finding
-from ubunye_ci.engine.job import Job, Outcome
+from ubunye_ci.engine.job import Fault, Job, Outcome
 from ubunye_ci.identity import attempt_key
+from ubunye_ci.project import catalogs
 from ubunye_ci.records.file_stores import BucketStore, FolderStore
 from ubunye_ci.records.stores import DEFAULT
+from ubunye_ci.records.table import TableStore
 from ubunye_ci.records.writer import Outbox
 
 
 class AppendPolicy:
-    def __init__(self, batch: Batch, key: str, outbox: Outbox) -> None:
-        self._outbox, store = outbox, outbox.store
-        self._batch, self._key, self._store, self._task = batch, key, store, batch.task
-        in_folder = isinstance(store, FolderStore)
-        self._lasting = outbox.named and not (
-            in_folder and Path(os.path.realpath(store.where)).is_relative_to(batch.workspace)
+    def __init__(self, batch: Batch, call: str, outbox: Outbox) -> None:
+        self._batch, self._call, self._task = batch, call, batch.task
+        self._outbox, self._store = outbox, outbox.store
+
+    def refusals(self) -> list[Finding]:
+        """Set if the store is known to be of no use before any worker starts."""
+        store = self._store
+        return (
+            [self._finding(refusals.unusable(store.where, store.fault).fault)]
+            if store.fault
+            else []
         )
 
-    def refusal(self) -> Finding | None:
-        """Set if the store is known to be of no use before any worker starts."""
-        if not self._store.fault:
-            return None
-        return self._finding("store-unusable", claim.unusable(self._store.where, self._store.fault))
-
-    def arm(self, job: Job, about: dict[str, Any], attempt: int | None, *, in_worker: bool) -> None:
-        batch, store = self._batch, self._store
+    def arm(self, job: Job, attempt: int | None, *, in_worker: bool) -> None:
+        batch, store, lasting = self._batch, self._store, self._store_lasts()
         folders = {name: batch.folder(name) for name in batch.appends}
-        outside = [name for name in batch.appends if not batch.in_workspace(name)]
-        if outside and not (attempt or self._lasting):
+        outside = [n for n in batch.appends if not (batch.in_workspace(n) or n in job.delta)]
+        if outside and not (attempt or lasting):
             attempt = attempt_key.asked_number()
-        terms = claim.ClaimRequest(
-            batch=self._key,
-            family=batch.family,
-            dated=bool(batch.day),
+        request = ClaimRequest(
+            keys=batch.keys(self._call),
+            appender=self._appender(job),
             named=batch.named,
             store=store.where,
-            deploy_target=self._task.deploy_target,
             local=str(self._task.pipelines / DEFAULT),
             relay=self._outbox.relay if isinstance(store, BucketStore) and in_worker else None,
-            lasting=self._lasting,
-            attempt=attempt or (0 if batch.run_key else None),
-            about=about,
+            lasting=lasting,
+            attempt=attempt or (0 if batch.among.run_key else None),
             destinations=batch.destinations,
             appends={name: str(folder) if folder else None for name, folder in folders.items()},
             outside_workspace=outside,
-            replaceable=batch.replaceable,
+            replaceable=[name for name, write in batch.writes.items() if write.changes_rows],
             own_inputs=batch.own_inputs,
         )
-        job.guard, job.lease = (f"{claim.__name__}:guard", asdict(terms)), batch.lease
+        job.guard, job.lease = AppendGuard(request), batch.lease
 
     def findings(self, run_id: str, outcome: Outcome, faults: list[Finding]) -> list[Finding]:
-        """The task's faults, with the guard's refusal in its own words, and its other findings."""
-        told = outcome.value or {}
-        if "rule" in told and faults and faults[0].rule.startswith("batch-"):
-            faults = [self._finding(told["rule"], told["message"], told.get("snippet"))]
-        unknown = [name for name in self._batch.appends if outcome.outputs.get(name) == UNKNOWN]
-        if faults and unknown:
+        """The task's faults, with the guard's own at the output, and its other findings."""
+        if faults and faults[0].rule.startswith(("batch-", "store-")):
+            faults = [
+                self._finding(Fault(faults[0].rule, faults[0].message, snippet=faults[0].snippet))
+            ]
+        if faults and (
+            unknown := [n for n in outcome.claimed if outcome.outputs.get(n) == UNKNOWN]
+        ):
             message = (
-                f"It is unknown whether this attempt's rows are in {', '.join(map(repr, unknown))}. "
+                f"It is unknown whether this attempt's rows are in {refusals.quoted(unknown)}. "
                 "Look in the destination, and record what you find with one of these commands."
             )
-            where = told.get("store", self._store.where)
-            commands = state.settle_commands(
-                self._key, run_id, where, self._task.deploy_target, unknown
+            store, key = outcome.ledger
+            commands = refusals.settle_commands(
+                key, run_id, store, self._task.deploy_target, unknown
             )
-            faults = [*faults, self._finding("batch-unknown", message, "\n".join(commands))]
-        warnings = [self._finding(rule, message) for rule, message in told.get("warnings", ())]
+            faults = [
+                *faults,
+                self._finding(Fault("batch-unknown", message, snippet="\n".join(commands))),
+            ]
+        skipped = faults and faults[0].rule == "batch-finished"
+        warnings = [] if skipped else map(self._finding, outcome.warnings)
         return faults + [finding.model_copy(update={"severity": "warning"}) for finding in warnings]
 
-    def _finding(self, rule: str, message: str, snippet: str | None = None) -> Finding:
-        finding = self._task.finding(rule, message, "CONFIG", "outputs", self._batch.appends[0])
-        return finding.model_copy(update={"snippet": snippet})
+    def _store_lasts(self) -> bool:
+        store, workspace = self._store, self._batch.among.workspace
+        if isinstance(store, FolderStore):
+            return self._outbox.named and not Path(os.path.realpath(store.where)).is_relative_to(
+                workspace
+            )
+        return not (isinstance(store, TableStore) and catalogs.is_local(self._task))
+
+    def _appender(self, job: Job) -> Appender:
+        batch, task, project = self._batch, self._task, self._batch.among.project
+        settings, file = task.settings.batch, task.settings_file
+        origin = Origin(
+            task=task.id,
+            name=settings.name or task.id,
+            path=task.path,
+            repository=job.about.get("workspace"),
+            code=_code(batch),
+            inputs=short(_as_written(batch, "inputs")),
+            deploy_target=task.deploy_target,
+            environment=batch.environment,
+            undeclared=batch.undeclared,
+        )
+
+        def declared(target: str | None) -> list[str | None]:
+            return list(map(file.for_task(task.id, target).environment.get, batch.environment))
+
+        others = [
+            t for t in file.values.deploy_targets if declared(t) != declared(task.deploy_target)
+        ]
+        return Appender(
+            origin,
+            is_named=bool(settings.name),
+            by=settings.by,
+            other_targets=others if task.deploy_target else [],
+            co_writers={
+                name: _code(batch.among[name]) for name in project.graph.co_writers(task.id)
+            },
+            loaded=frozenset(project.tasks),
+            root=str(project.root),
+            in_git=project.in_git,
+        )
+
+    def _finding(self, fault: Fault) -> Finding:
+        finding = self._task.finding(
+            fault.rule, fault.message, "CONFIG", "outputs", self._batch.appends[0]
+        )
+        return finding.model_copy(update={"snippet": fault.snippet})
+
+
+def _code(batch: Batch) -> str:
+    """What a task that is renamed or moved takes with it."""
+    return short([batch.own_code, _as_written(batch, "inputs"), _as_written(batch, "transform")])
+
+
+def _as_written(batch: Batch, section: str) -> str:
+    document = batch.task.document
+    config = document.data.get("CONFIG") if document else None
+    return repr(config.get(section) if isinstance(config, dict) else None)

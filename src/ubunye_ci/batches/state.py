@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -22,7 +21,7 @@ class OutputState:
 
 
 def of_output(
-    entries: Sequence[Entry], destination: str, folder: str | None, shelf: LedgerStorage
+    entries: Sequence[Entry], destination: str, folder: str | None, storage: LedgerStorage
 ) -> OutputState:
     found = OutputState()
     for position, entry in enumerate(entries):
@@ -38,20 +37,9 @@ def of_output(
             destination in later.finished and destination in later.outputs
             for later in entries[position + 1 :]
         )
-        if not (replaced or _emptied(Ledger(shelf, destination), folder, entry)):
+        if not (replaced or _emptied(Ledger(storage, destination), folder, entry)):
             return OutputState(doubt=entry, vanished=True)
     return found
-
-
-def in_other_batch(
-    batches: Sequence[str], destination: str, folder: str | None, shelf: LedgerStorage
-) -> Entry | None:
-    """A run whose rows the destination may hold, from the first of these batches that has one."""
-    for batch in batches:
-        found = of_output(Ledger(shelf, batch).read(), destination, folder, shelf)
-        if entry := found.doubt or next(reversed(found.writers), None):
-            return entry
-    return None
 
 
 def files_of(entry: Entry, destination: str, folder: str | None) -> list[str] | None:
@@ -62,18 +50,6 @@ def files_of(entry: Entry, destination: str, folder: str | None) -> list[str] | 
     paths = [os.path.normpath(os.path.join(folder, name)) for name in names]
     # --rerun deletes these, and more people may write to the store than to the disk.
     return paths if all(path.startswith(os.path.join(folder, "")) for path in paths) else None
-
-
-def settle_commands(
-    batch: str, run_id: str, store: str, deploy_target: str | None, names: Sequence[str]
-) -> list[str]:
-    """The two commands of which a person runs one, once they have looked at the destination."""
-    start = ["ubunye-ci", "settle", f"{batch}.{run_id[:8]}", "--run-records", store]
-    start += ["--deploy-target", deploy_target] if deploy_target else []
-    return [
-        shlex.join([*start, *(word for name in names for word in (flag, name))])
-        for flag in ("--written", "--not-written")
-    ]
 
 
 def _emptied(sightings: Ledger, folder: str, entry: Entry) -> bool:

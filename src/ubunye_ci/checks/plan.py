@@ -15,9 +15,9 @@ from ubunye_ci.core.errors import Failure
 from ubunye_ci.project import datasets, tasks
 from ubunye_ci.project.graph import DECLARED
 from ubunye_ci.project.impact import Impact
-from ubunye_ci.workers import specs
 from ubunye_ci.workers.pool import Pool
 from ubunye_ci.workers.spark import defaults
+from ubunye_ci.workers.spark.needs import needs_of
 
 
 class Plan:
@@ -98,6 +98,14 @@ class Plan:
         small = defaults.files_are_small(paths) and all(
             t.spec is None or t.spec.small or t.spec.backend != "spark" for t in shared.values()
         )
+        needs = {}
+        for live in {inputs.live for inputs in resolved.values()}:
+            alike = [name for name, inputs in resolved.items() if inputs.live == live]
+            blocks = [
+                one.block for name in alike for one in resolved[name].all_sources if one.block
+            ]
+            users = [side.project.tasks[name] for name in alike]
+            needs[live] = needs_of(users, blocks, tables=live, small=small and not live)
         for name, inputs in resolved.items():
             task = side.project.tasks[name]
             run = runs[name] = SandboxRun(side, task, inputs, self._new_folder(), None)
@@ -109,8 +117,7 @@ class Plan:
             if tasks.schema_problems(task):
                 run.only_imports = False
             elif not run.only_imports:
-                specs.require_java([task])
-                run.spec = side.spec(task, live=inputs.live, small=small)
+                run.spec = side.spec(task, needs[inputs.live])
                 run.needs = list(run.sources.values())
             elif side is self._head:
                 run.spec = side.import_spec(task)

@@ -11,11 +11,12 @@ from functools import cached_property
 from pathlib import Path
 
 from ubunye_ci.core.secrets import Redactor, looks_secret, secrets_in
-from ubunye_ci.project import loading, spark_settings, tasks, templates
+from ubunye_ci.project import catalogs, loading, spark_settings, tasks, templates
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.workers import specs
-from ubunye_ci.workers.steps import Spec
+from ubunye_ci.workers.protocol import Spec
+from ubunye_ci.workers.spark.needs import Needs
 
 _ALLOWED = re.compile(
     r"PATH|PATHEXT|SYSTEMROOT|COMSPEC|LANG|LANGUAGE|LC_\w+|TZ|JAVA_HOME|SPARK_HOME|HADOOP_HOME"
@@ -72,7 +73,7 @@ class Side:
         if task.backend != "pandas" or task.requirements or task.environment.get("PYTHONPATH"):
             return None
         moved = replace(task, request=replace(task.request, workdir=self.workdir))
-        return self.spec(moved, live=False, small=False)
+        return self.spec(moved, Needs())
 
     @cached_property
     def project(self) -> Project:
@@ -123,18 +124,15 @@ class Side:
         elsewhere = _ELSEWHERE.match(path) and str(self.root) not in path
         return path if elsewhere else str(self._real.request.workdir / self.unmoved(path))
 
-    def spec(self, task: Task, *, live: bool, small: bool) -> Spec:
-        conf, environment = self.spark_conf(task, live=live), self._environment(task)
-        return specs.spec(task, conf, environment, small=small and not live, single=live)
+    def spec(self, task: Task, needs: Needs) -> Spec:
+        """Only a task with live inputs uses tables."""
+        conf, catalog = self.spark_conf(task, live=needs.tables), catalogs.folder(task)
+        return specs.spec(
+            task, conf, self._environment(task), needs, catalog=Path(self.unmoved(str(catalog)))
+        )
 
     def import_spec(self, task: Task) -> Spec:
-        """A worker that can import the task's transform, and starts no JVM."""
-        return Spec(
-            specs.python_for(task),
-            "",
-            str(task.request.workdir),
-            tuple(self._environment(task).items()),
-        )
+        return specs.without_jvm(task, self._environment(task))
 
     def spark_conf(self, task: Task, *, live: bool) -> dict[str, str]:
         conf = {

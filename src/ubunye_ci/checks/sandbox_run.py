@@ -14,7 +14,8 @@ from ubunye_ci.engine.job import Job, Outcome
 from ubunye_ci.project import spark_settings
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.workers import specs
-from ubunye_ci.workers.steps import Spec, Step
+from ubunye_ci.workers.protocol import Spec
+from ubunye_ci.workers.steps import Step
 
 
 class SandboxRun(Step):

@@ -23,6 +23,8 @@ from ubunye_ci.records.store import RecordStore, Search, StoreError
 from ubunye_ci.records.table import SparkAccess
 from ubunye_ci.workers import specs
 from ubunye_ci.workers.pool import Pool
+from ubunye_ci.workers.spark.needs import needs_of
+from ubunye_ci.workers.steps import active_session
 
 
 @dataclass
@@ -94,13 +96,12 @@ class StoreOpener:
 
     def _spark(self, stack: ExitStack) -> SparkAccess:
         """This process's Spark session, or else a worker's, which then serves every request."""
-        if session := table_workers.active_session():
+        if session := active_session():
             return lambda request: request.run(session)
         task = self._task()
         task = replace(task, request=replace(task.request, backend="spark"))
-        specs.require_java([task])
         conf = spark_settings.of_task(task)
-        spec = specs.spec(task, conf, task.environment, small=True, single=True)
+        spec = specs.spec(task, conf, task.environment, needs_of([], [], tables=True, small=True))
         return partial(table_workers.ask, stack.enter_context(Pool(1)), spec)
 
 

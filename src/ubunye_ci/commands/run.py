@@ -11,16 +11,20 @@ from ubunye_ci.commands import selection
 from ubunye_ci.commands.options import Options
 from ubunye_ci.commands.session import Session
 from ubunye_ci.core.errors import Failure
+from ubunye_ci.evidence.observer import Observer
 from ubunye_ci.identity import job_settings
 from ubunye_ci.platforms.base import Platform
 from ubunye_ci.project import discovery, loading
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.tasks import Request
+from ubunye_ci.records.writer import RecordWriter
 from ubunye_ci.report.model import Report
-from ubunye_ci.run.attempt import Run
-from ubunye_ci.run.dates import run_dates, run_once
+from ubunye_ci.run.call import Run
+from ubunye_ci.run.dates import run_dates, run_task
+from ubunye_ci.run.recorder import Recorder
 from ubunye_ci.workers.pool import Pool
 from ubunye_ci.workers.progress import Progress
+from ubunye_ci.workers.steps import Runner
 
 
 @dataclass
@@ -40,11 +44,12 @@ def run(session: Session, options: Options, flags: RunFlags) -> None:
     chosen = selection.choose(session, options, backfill=True)
     session.mark_unfinished()
     progress = Progress(session.platform, len(chosen.selected) * max(1, len(chosen.dates)))
-    shared = _start(session, flags, progress)
     if flags.in_process:
         from ubunye_ci.workers.inline import Inline
     with progress, Inline() if flags.in_process else Pool(flags.jobs, progress.tick) as runner:
-        run_dates(shared, runner, chosen.project, chosen.selected, chosen.dates)
+        run_dates(
+            _start(session, flags, runner, progress), chosen.project, chosen.selected, chosen.dates
+        )
 
 
 def run_in_order(
@@ -60,11 +65,11 @@ def run_in_order(
     session.redactor.register_secrets(request.environment)
     selection.register_project(session, project)
     session.identify(request.folders[0])
-    shared, results = _start(session, flags, None), {}
     with Inline(**inline) as runner:
+        shared, results = _start(session, flags, runner, None), {}
         for folder in folders:
             task = project.tasks[discovery.task_id(folder)]
-            (attempt,) = run_once(shared, runner, project, [Selected(task)])
+            attempt = run_task(shared, project, Selected(task))
             execution = runner.executions.get(task.id)
             if attempt.result.status == "passed" and execution:
                 results[folder.name] = execution.frames
@@ -74,21 +79,19 @@ def run_in_order(
     return results
 
 
-def _start(session: Session, flags: RunFlags, progress: Progress | None) -> Run:
+def _start(session: Session, flags: RunFlags, runner: Runner, progress: Progress | None) -> Run:
     """Without `progress`, nothing is shown and no result folder is kept."""
     stores = job_settings(
         {"run_records": flags.run_records, "run_records_fallback": flags.run_records_fallback}
     )
-    return Run(
-        session.report,
-        session.redactor,
+    report, redactor = session.report, session.redactor
+    recorder = Recorder(
+        report,
+        redactor,
+        RecordWriter(stores.run_records, stores.run_records_fallback, redactor),
+        Observer(Path(flags.release) if flags.release else None),
         session.out if progress else None,
-        progress,
-        stores.run_records,
-        stores.run_records_fallback,
-        flags.rerun,
-        flags.resume,
-        Path(flags.release) if flags.release else None,
-        say=session.say if progress else lambda _: None,
         out_lasts=flags.out_lasts,
     )
+    say = session.say if progress else lambda _: None
+    return Run(report, redactor, runner, recorder, progress, say, flags.rerun, flags.resume)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ubunye.adapters.spark.catalog import set_catalog_and_schema
 from ubunye.core import backends
+from ubunye.core.interfaces import Backend
 
 from ubunye_ci.engine.job import Job
 
@@ -41,11 +42,14 @@ def create(job: Job, spark: Any = None) -> Any:
 
 def callers(job: Job, choice: Any = None, spark: Any = None) -> Any:
     """The backend that the engine's own API would use: the caller's session, if there is one."""
-    from ubunye.api import _detect_backend
-
-    if choice == "spark" and spark is None and _checked_class("databricks").from_platform():
-        choice = None
-    return _detect_backend(spark, job.spark_conf, f"ubunye:{job.task_id}", choice)
+    if choice is not None and spark is not None:
+        raise ValueError("Pass backend= or spark=, not both: spark= already picks the backend.")
+    if isinstance(choice, Backend):
+        return choice
+    ambient = _checked_class("databricks") if choice in (None, "spark") else None
+    if ambient and (spark is not None or ambient.from_platform()):
+        return ambient(spark=spark, conf=job.spark_conf)
+    return backends.create(choice, app_name=f"ubunye:{job.task_id}", conf=job.spark_conf)
 
 
 def start(backend: Any, job: Job) -> None:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
-from ubunye.config import loader
 from ubunye.config.schema import OrchestrationConfig, UbunyeConfig
 
 from ubunye_ci.core.errors import did_you_mean
+from ubunye_ci.engine import compat
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def _explain(error: Any) -> ConfigProblem:
     keys, said = tuple(error["loc"]), error["msg"].removeprefix("Value error, ")
     where = ".".join(map(str, keys))
     if error["type"] == "extra_forbidden":
-        known = loader._walk_model(UbunyeConfig, keys[:-1]).model_fields
+        known = compat.model_at(UbunyeConfig, keys[:-1]).model_fields
         return ConfigProblem(f"{where} is not a setting.{did_you_mean(str(keys[-1]), known)}", keys)
     if keys[-1:] == ("[key]",):
         said = "YAML reads a key here as a number, a date, or true or false (as it does on, off, yes and no)"

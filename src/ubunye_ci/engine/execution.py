@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import functools
-import pkgutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -12,27 +11,32 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Any
 
-from ubunye.core import runs, secrets
+from ubunye.core import secrets
 from ubunye.core.runtime import Engine, EngineContext, Registry
-from ubunye.core.task_runner import (
-    _USER_TASK_TRANSFORM_KEY,
-    _make_user_task_transform,
-    ignored_transform_message,
-)
+from ubunye.core.task_runner import ignored_transform_message
 
-from ubunye_ci.engine import backends, configs, faults, hash_cache, hashing, records, transforms
-from ubunye_ci.engine.appends import Appends
+from ubunye_ci.engine import (
+    backends,
+    compat,
+    configs,
+    delta,
+    faults,
+    hash_cache,
+    hashing,
+    records,
+    scripts,
+    transforms,
+)
 from ubunye_ci.engine.job import Job, Outcome
+from ubunye_ci.engine.outputs import Outputs, commit_note
 from ubunye_ci.engine.partitions import partition_reader
 
-#: Told of things that must not be lost if the process dies: ("secrets", values), ("outputs", states).
-Tell = Callable[[str, Any], None]
+#: Given the outcome so far, whenever it holds something that a death must not lose.
+Tell = Callable[[Outcome], None]
+# As the engine's own records name the step.
+_TRANSFORM = "_ubunye_user_task"
 
 plugins = functools.cache(Registry.from_entrypoints)
-
-
-def warm() -> None:
-    plugins()
 
 
 class Execution:
@@ -40,7 +44,7 @@ class Execution:
 
     reads_inputs = reads_outputs = True
 
-    def __init__(self, job: Job, tell: Tell = lambda *_: None, hooks: Any = None) -> None:
+    def __init__(self, job: Job, tell: Tell = lambda _: None, hooks: Any = None) -> None:
         self.job, self._tell, self._hooks = job, tell, hooks
         self.outcome = Outcome()
         self.record = self.outcome.record = records.begin(job, in_worker=True)
@@ -55,7 +59,7 @@ class Execution:
 
     def run(self, backend: Callable[[], Any]) -> Outcome:
         """Never raises: whatever ends the task is in the outcome and its record."""
-        started = time.perf_counter()
+        started, known = time.perf_counter(), set(secrets.known_secrets())
         try:
             self._run(backend)
             self.record["status"] = "success"
@@ -65,7 +69,7 @@ class Execution:
             self.outcome.faults = faults.explain(error, self._keys)
             self.record["status"] = "error"
         self.record.update(ended_at=records.now(), duration_sec=time.perf_counter() - started)
-        self.outcome.secrets = sorted(secrets._SEEN)
+        self.outcome.secrets += set(secrets.known_secrets()) - known  # fetched by the task's code
         return self.outcome
 
     def _run(self, make_backend: Callable[[], Any]) -> None:
@@ -86,18 +90,37 @@ class Execution:
         for name, block in job.views.items():
             reader = engine.registry.readers[block["format"]]()
             reader.read(block, backend).createOrReplaceTempView(f"`{name}`")
-        with self._lease(engine, config):
-            if job.sample_rows:
-                task = transforms.Sample(job.sample_rows)
-            else:
-                task = transforms.load_class(Path(job.folder))(config=config)
-            task.setup()
-            self.after_import()
-            engine.registry.register_transform(
-                _USER_TASK_TRANSFORM_KEY, _make_user_task_transform(task)
-            )
-            section = {**config["CONFIG"], "transform": {"type": _USER_TASK_TRANSFORM_KEY}}
-            self.frames = engine.run({**config, "CONFIG": section}) or {}
+        outputs = self._outputs = Outputs(job, self.outcome, engine, config, self._tell)
+        names = {"spark": outputs.spark, "config": config, "variables": job.variables}
+        with self._signing(outputs.spark):
+            try:
+                with job.guard(outputs) if job.guard else outputs.unguarded() as write:
+                    outputs.write_with(write)
+                    scripts.run(job.before, names, "so the task was not run")
+                    self._transform(engine, config)
+            except faults.AlreadyAppended:
+                # They may be what failed last time, and a retry must not pass over that.
+                scripts.run(job.after, names, "and the outputs were written by an earlier run")
+                raise
+            scripts.run(job.after, names, "after the outputs were written")
+
+    def _transform(self, engine: Any, config: dict[str, Any]) -> None:
+        if self.job.sample_rows:
+            task = transforms.Sample(self.job.sample_rows)
+        else:
+            task = transforms.load_class(Path(self.job.folder))(config=config)
+        task.setup()
+        self.after_import()
+        engine.registry.register_transform(_TRANSFORM, transforms.as_plugin(task))
+        section = {**config["CONFIG"], "transform": {"type": _TRANSFORM}}
+        self.frames = engine.run({**config, "CONFIG": section}) or {}
+
+    def _signing(self, spark: Any) -> AbstractContextManager[Any]:
+        """So that the Delta commits of the task's own code and scripts name the run too."""
+        if spark is None or not self.job.about:
+            return nullcontext()
+        metadata = delta.user_metadata(commit_note(self.job), delta.session_metadata(spark))
+        return delta.settings(spark, {delta.USER_METADATA: metadata})
 
     def _engine(self, backend: Any, config: dict[str, Any]) -> Any:
         job, registry = self.job, copy.copy(plugins())
@@ -115,51 +138,36 @@ class Execution:
         )
         hooks = None if self._hooks is None else [*self._hooks, self]
         engine = Engine(backend, registry, context, hooks, extra_hooks=[self], manage_backend=False)
-        check = engine._check_expectations
-
-        def check_expectations(*arguments: Any, **named: Any) -> Any:
-            with self.order_free():
-                return check(*arguments, **named)
-
-        engine._check_expectations = check_expectations
+        compat.around_expectations(engine, self.order_free)
         # Fetched now, so that the redactor knows them before anything can print one.
         for where, reference in secrets.references(config["CONFIG"]):
             if where.startswith(("inputs.", "outputs.")):
                 self._keys = ["CONFIG", *where.split(".")]
-                self._tell("secrets", [engine._secrets.get(reference)])
+                self.outcome.secrets.append(compat.secret_resolver(engine).get(reference))
+                self._tell(self.outcome)
         self._keys = []
         return engine
 
-    def _lease(self, engine: Any, config: dict[str, Any]) -> AbstractContextManager[Any]:
-        job = self.job
-        if job.guard:
-            guard: Callable[..., AbstractContextManager[Any]] = pkgutil.resolve_name(job.guard[0])
-            return guard(Appends(job, self.outcome, engine, config, self._mark), job.guard[1])
-        if job.lease is None:
-            return nullcontext()
-        pipelines = Path(job.folder).parents[2]
-        lease: AbstractContextManager[Any] = runs.held(
-            pipelines, job.task_id, job.lease, job.run_id
-        )
-        return lease
-
     @contextmanager
     def task(self, _context: Any, config: dict[str, Any], state: dict[str, Any]) -> Iterator[None]:
+        @functools.cache
         def measure_inputs() -> None:
             # A partition's reader gives only some of the rows in its files.
             files = None if self.job.partitions else state.get("source_versions")
-            self.record["inputs"] = hashing.measure("inputs", config, state, files)
+            with self.order_free():
+                self.record["inputs"] = hashing.measure("inputs", config, state, files)
 
+        self._outputs.measure_inputs = measure_inputs
         try:
             yield
         except Exception as error:
             if not faults.cuts_short(error):
-                with suppress(Exception), self.order_free():  # report the task's own error
+                with suppress(Exception):  # report the task's own error
                     measure_inputs()
             raise
         else:
+            measure_inputs()
             with self.order_free():
-                measure_inputs()
                 self.record["outputs"] = hashing.measure("outputs", config, state, self._written)
         finally:
             for key in ("timings", "expectations", "llm_calls", "llm_budget"):
@@ -170,17 +178,9 @@ class Execution:
         kind, name = label.partition(":")[0], next(iter((about or {}).values()), None)
         side = {"Reader": "inputs", "Writer": "outputs"}.get(kind)
         self._keys = ["CONFIG", side, name] if side else []
-        if side == "outputs":
-            self._mark(str(name), "unknown")
         started = time.time()
         yield
-        if side == "outputs":
-            self._mark(str(name), "written")
-            if self.job.backend == "spark":
-                block = records.blocks(self.job.config, side)[str(name)]
-                self._written[str(name)] = hash_cache.files_written(block, started)
+        if side == "outputs" and self.job.backend == "spark":
+            block = records.blocks(self.job.config, side)[str(name)]
+            self._written[str(name)] = hash_cache.files_written(block, started)
         self._keys = []
-
-    def _mark(self, output: str, state: str) -> None:
-        self.outcome.outputs[output] = state
-        self._tell("outputs", self.outcome.outputs)

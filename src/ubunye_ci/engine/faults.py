@@ -2,39 +2,43 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import re
-import site
 import sys
-import sysconfig
 import traceback
+from dataclasses import replace
 from typing import Any
 
 from ubunye.core.errors import ExpectationError, UbunyeError
 from ubunye.core.runs import BatchFinished, RunLeaseHeld
 
+from ubunye_ci.core.user_code import is_users
 from ubunye_ci.engine.configs import InvalidConfig
 from ubunye_ci.engine.job import Fault
 
 MAX_MESSAGE = 64_000
+_NO_CATALOG = (
+    "\nSpark has no catalog of that name. Define it with spark.sql.catalog.NAME or, to keep "
+    "tables on this machine, set `spark: {catalog: local}` in ubunye-ci.yaml."
+)
 _FRAME_IN_TEXT = re.compile(r'File "([^"\n]+)", line (\d+)')
 _JAVA_STACK = re.compile(r"\n\s*(at [\w$./<>]+\(.*|\.\.\. \d+ more|JVM stacktrace:)")
 
 
-@functools.cache
-def _library_folders() -> tuple[str, ...]:
-    ours = os.path.dirname(os.path.dirname(__file__))
-    standard = [sysconfig.get_path("stdlib"), os.path.dirname(os.__file__)]
-    folders = [ours, *standard, *site.getsitepackages(), site.getusersitepackages()]
-    folders += filter(None, [os.environ.get("SPARK_HOME")])
-    return tuple({form(folder) + os.sep for folder in folders for form in (str, os.path.realpath)})
+class TaskFault(Exception):
+    """A fault that is in its final words already."""
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__("\n".join(filter(None, [fault.message, fault.snippet])))
+        self.fault = fault
 
 
-def is_users(file: str) -> bool:
-    """Whether a file is the user's own code, rather than Python's or an installed package's."""
-    installed = file.startswith(_library_folders()) or f"{os.sep}site-packages{os.sep}" in file
-    return not installed and not file.startswith("<")
+class Refusal(TaskFault, RunLeaseHeld):  # type: ignore[misc]
+    """A batch must not be written. Callers of the API catch it as the engine's own exception."""
+
+
+class AlreadyAppended(Refusal, BatchFinished):  # type: ignore[misc]
+    pass
 
 
 def explain(error: BaseException, keys: list[Any]) -> list[Fault]:
@@ -47,7 +51,7 @@ def explain(error: BaseException, keys: list[Any]) -> list[Fault]:
             r.get("output") for r in error.results if isinstance(r, dict) and not r.get("passed")
         ]
         return [Fault("expectation-failed", text, keys=["CONFIG", "expectations", *broken[:1]])]
-    if isinstance(error, RunLeaseHeld):
+    if isinstance(error, RunLeaseHeld) and not isinstance(error, TaskFault):
         return [Fault("batch-finished" if isinstance(error, BatchFinished) else "batch-busy", text)]
     frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     frames += [(file, int(line)) for file, line in _FRAME_IN_TEXT.findall(text)]  # from a UDF
@@ -55,6 +59,8 @@ def explain(error: BaseException, keys: list[Any]) -> list[Fault]:
         frames.append((error.filename, error.lineno))
     own = [(file, line) for file, line in frames if is_users(file) and os.path.isfile(file)]
     file, line = own[-1] if own else (None, None)
+    if isinstance(error, TaskFault):
+        return [error.fault if error.fault.file else replace(error.fault, file=file, line=line)]
     if isinstance(error, SystemExit):
         text = f"The task called sys.exit({error.code!r}) before it finished. Return its outputs, or raise."
     elif isinstance(error, KeyboardInterrupt):
@@ -63,6 +69,8 @@ def explain(error: BaseException, keys: list[Any]) -> list[Fault]:
         text = f"{type(error).__name__}: {text}".removesuffix(": ")
     if isinstance(error, ModuleNotFoundError):
         text += ". Name its package in `requirements`, or its folder in `import_paths` in ubunye-ci.yaml."
+    if "REQUIRES_SINGLE_PART_NAMESPACE" in text:
+        text += _NO_CATALOG
     return [Fault("task-failed", text, file, line, keys)]
 
 
@@ -82,7 +90,7 @@ def print_trace(error: BaseException) -> None:
     trace = error.__traceback__
     while trace and not is_users(trace.tb_frame.f_code.co_filename):
         trace = trace.tb_next
-    if trace or not isinstance(error, UbunyeError | InvalidConfig | KeyboardInterrupt):
+    if trace or not isinstance(error, UbunyeError | TaskFault | InvalidConfig | KeyboardInterrupt):
         traceback.print_exception(
             type(error), error, trace or error.__traceback__, limit=40, file=sys.__stderr__
         )

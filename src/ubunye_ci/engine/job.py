@@ -1,9 +1,28 @@
-"""What is asked of the engine for one attempt, and what comes back. Both travel as JSON."""
+"""What is asked of the engine for one attempt, and what comes back."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+if TYPE_CHECKING:
+    from ubunye_ci.engine.outputs import Outputs
+
+WriteState = Literal["written", "not written", "unknown"]
+
+
+class WriteGuard(Protocol):
+    def __call__(self, outputs: Outputs) -> AbstractContextManager[Callable[[], None]]:
+        """Wraps the transform and the writes, and gives the function that writes the outputs."""
+
+
+@dataclass
+class Script:
+    file: str
+    #: Each rendered statement of a .sql file, after the line that it starts on. None for Python.
+    statements: list[tuple[int, str]] | None
 
 
 @dataclass
@@ -25,9 +44,16 @@ class Job:
     shipped: list[str] = field(default_factory=list)
     #: What names the batch for the engine's lease on this checkout; None takes no lease.
     lease: dict[str, Any] | None = None
-    #: Takes the lease's place: `module:function(Appends, argument)`, a context manager.
-    guard: tuple[str, Any] | None = None
+    guard: WriteGuard | None = None
     rerun: bool = False
+    before: list[Script] = field(default_factory=list)
+    after: list[Script] = field(default_factory=list)
+    #: The outputs that are Delta tables.
+    delta: list[str] = field(default_factory=list)
+    #: Who runs it, for people to read in a ledger or a commit. It holds no secret.
+    about: dict[str, Any] = field(default_factory=dict)
+    #: Its catalog will not outlast the machine, so it must make no table there.
+    tables_vanish: bool = False
     #: Only validate the config and import the transform.
     import_only: bool = False
     #: In place of the transform, pass on this many rows of each input.
@@ -51,6 +77,8 @@ class Fault:
     line: int | None = None
     #: Otherwise, the nested keys of config.yaml that it is about.
     keys: list[Any] = field(default_factory=list)
+    #: Lines for the user to copy.
+    snippet: str | None = None
 
 
 @dataclass
@@ -58,13 +86,21 @@ class Outcome:
     #: None when the worker did not live to write one.
     record: dict[str, Any] | None = None
     faults: list[Fault] = field(default_factory=list)
+    warnings: list[Fault] = field(default_factory=list)
     #: Stopped from outside: by a cancel, a timeout or a kill.
     interrupted: bool = False
-    #: Outputs that were begun, each with `written` or `unknown`.
-    outputs: dict[str, str] = field(default_factory=dict)
+    #: The outputs that this attempt began.
+    outputs: dict[str, WriteState] = field(default_factory=dict)
+    #: The outputs as other attempts at the batch left them.
+    earlier: dict[str, WriteState] = field(default_factory=dict)
+    #: The outputs that a person must settle if they stay unknown; the store and key to do it by.
+    claimed: list[str] = field(default_factory=list)
+    ledger: tuple[str, str] = ("", "")
+    #: For each Delta output that was written, the record's `delta`.
+    versions: dict[str, dict[str, Any]] = field(default_factory=dict)
     #: Values fetched for `secret://` references.
     secrets: list[str] = field(default_factory=list)
     #: The start and the end of what was printed, with the count of bytes left out between.
     log: tuple[str, int, str] = ("", 0, "")
-    #: What a call, or a job's guard, gave back.
+    #: What a `FunctionCall` returned.
     value: Any = None

@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 from typing import Any
 
-from ubunye.core import backends, planning, write_modes
+from ubunye.core import backends, write_modes
 from ubunye.core.capabilities import SELF_OVERWRITE_MARK, check_task
 from ubunye.core.errors import UbunyeError
 
-from ubunye_ci.engine import configs
+from ubunye_ci.engine import compat, configs
 from ubunye_ci.engine.execution import plugins
 from ubunye_ci.engine.job import Fault
 
@@ -26,7 +26,7 @@ def faults(
         return
     for name, block in dumped["CONFIG"]["outputs"].items():
         writer = plugins().writers[block["format"]]
-        supported, default = planning._writer_modes(writer)
+        supported, default = compat.writer_modes(writer)
         try:
             write_modes.resolve(
                 block,

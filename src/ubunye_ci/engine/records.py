@@ -28,7 +28,7 @@ UNMASKED = frozenset(
     | {f"{side}.{key}" for side in ("inputs", "outputs") for key in ("data_hash", "schema_hash")}
 )
 
-_environment = functools.cache(evidence.environment)
+environment = functools.cache(evidence.environment)
 
 
 def now() -> str:
@@ -38,7 +38,7 @@ def now() -> str:
 def begin(job: Job, *, in_worker: bool) -> dict[str, Any]:
     """The record of an attempt that has done nothing yet. Only a worker knows its packages."""
     usecase, package, name = job.task_id.split("/")
-    environment = _environment() if in_worker else {}
+    packages = environment() if in_worker else {}
     context = RunContext(
         run_id=job.run_id,
         task_path=job.task_id,
@@ -55,8 +55,8 @@ def begin(job: Job, *, in_worker: bool) -> dict[str, Any]:
         backend=job.backend,
         variables=redact_variables(job.variables),
         code_hash=evidence.code_hash(job.folder) if in_worker else None,
-        environment=dict(environment),
-        environment_hash=evidence.environment_hash(environment) if in_worker else None,
+        environment=dict(packages),
+        environment_hash=evidence.environment_hash(packages) if in_worker else None,
     )
     record = dict(vars(context))
     for side in ("inputs", "outputs"):

@@ -10,13 +10,13 @@ from typing import Any
 from ubunye.core.errors import TaskClassMissingError
 from ubunye.core.interfaces import Task
 
-MODULE = "transformations"
+MODULE, FILE = "transformations", "transformations.py"
 
 
 def load_class(folder: Path) -> Any:
     """The engine takes the first Task subclass it sees, even an imported base; this does not."""
     # As in the engine, the module stays out of sys.modules, so Spark sends its UDFs by value.
-    spec = importlib.util.spec_from_file_location(MODULE, folder / f"{MODULE}.py")
+    spec = importlib.util.spec_from_file_location(MODULE, folder / FILE)
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -32,6 +32,16 @@ def load_class(folder: Path) -> Any:
             "transformations.py defines no Task. Add a subclass of ubunye.core.interfaces.Task."
         )
     return min(leaves, key=inspect.isabstract)
+
+
+def as_plugin(task: Any) -> type:
+    """The task as one of the engine's transforms."""
+
+    class Transform:
+        def apply(self, sources: dict[str, Any], *_: object) -> Any:
+            return task.transform(sources)
+
+    return Transform
 
 
 class Sample:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from datetime import date, timedelta
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 
 from ubunye_ci.core.errors import UsageError, did_you_mean
 
@@ -15,6 +16,7 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)([T ]00:00:00(\.0+)? ?
 _YEAR_LAST = re.compile(
     r"\d\d?[-/. ]+(\d\d?|[A-Za-z]{3,9})[-/., ]+\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4}"
 )
+_JAVA_FIELDS = {"yyyy": "%Y", "YYYY": "%Y", "MMM": "%b", "MM": "%m", "dd": "%d", "DD": "%d"}
 
 
 def expand(typed: str, today: Callable[[], date], *, own_format: bool = False) -> list[str]:
@@ -31,6 +33,28 @@ def expand(typed: str, today: Callable[[], date], *, own_format: bool = False) -
     if (stop - start).days >= MAX_DATES:
         raise UsageError(f"dt '{typed}' is over {MAX_DATES:,} days. Backfill it in parts.")
     return [str(start + timedelta(days)) for days in range((stop - start).days + 1)]
+
+
+def day(dt: object, spelling: object = None) -> str | None:
+    """One text for all the ways to write a date. `spelling` is `dtf`, in Python's or Java's terms."""
+    if not dt:
+        return None
+    pattern = str(spelling or "")
+    for java, python in _JAVA_FIELDS.items() if "%" not in pattern else ():
+        pattern = pattern.replace(java, python)
+    # A format that leaves out the day, or adds the hour, names something else.
+    if len(set(re.findall(r"%.", pattern))) == 3 and "%d" in pattern:
+        with suppress(ValueError, re.error):
+            parsed = datetime.strptime(str(dt), pattern)
+            if parsed.time() == time() and parsed.year != 1900:
+                return str(parsed.date())
+    return year_first(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", str(dt))) or str(dt)
+
+
+def year_first(text: str) -> str | None:
+    """As YYYY-MM-DD, if the text is a date that begins with its year."""
+    found = _YEAR_FIRST.fullmatch(text)
+    return f"{found[1]}-{found[2]:0>2}-{found[3]:0>2}" if found else None
 
 
 def _one(text: str, today: Callable[[], date], own_format: bool) -> str:

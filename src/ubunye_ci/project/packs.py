@@ -14,7 +14,7 @@ from pathlib import Path
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.git import Git
 from ubunye_ci.installer import requirements
-from ubunye_ci.project import imports
+from ubunye_ci.project import imports, scripts
 from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.discovery import CONFIG, RESULT_MARK, TRANSFORM
 from ubunye_ci.project.loading import Project
@@ -29,6 +29,7 @@ _PROSE = re.compile(
 )
 _LITTER = re.compile(r"(^|/)(\.|__pycache__/)|(\.pyc|\.log|\.bak|\.orig|\.swp|~)$")
 _TESTS = re.compile(r"(^|/)(tests?/|test_[^/]*\.py$|[^/]*_test\.py$|conftest\.py$)")
+_SMALL_BYTES = 1_000_000
 _ANY_MODULE = re.compile(r"import_module|__import__|pkgutil|spec_from_file_location")
 _ANY_FILE = re.compile(r"iterdir|listdir|scandir|os\.walk")
 
@@ -38,7 +39,7 @@ def entry_points(task: Task) -> list[Path]:
 
     Selection, releases, archives and the drift check on a worker all start here.
     """
-    return [task.folder.resolve() / TRANSFORM]
+    return [task.folder.resolve() / TRANSFORM, *scripts.paths(task)]
 
 
 def dependencies(project: Project, task: Task) -> list[str]:
@@ -67,11 +68,11 @@ class Packs:
     def files(self, task: Task) -> list[str]:
         """Everything that the task needs on a worker, but for data its config reads elsewhere."""
         roots = _roots(task, task.environment)
-        scripts = [self._relative(path) for path in entry_points(task)]
-        if (key := (task.id, *roots, *scripts)) not in self._packs:
+        first = [self._relative(path) for path in entry_points(task)]
+        if (key := (task.id, *roots, *first)) not in self._packs:
             folder = self._relative(task.folder.resolve())
             own = [name for name in self.under(folder) if self._belongs(name, folder)]
-            start = [name for name in (*scripts, *own) if name in self._known]
+            start = [name for name in (*first, *own) if name in self._known]
             used = imports.follow(start, roots, self, lambda name: self._opened(name, task))
             for path in map(self._relative, _local_inputs(task)):
                 used.update(self.under(path) if path.startswith(f"{folder}/") else ())
@@ -208,6 +209,20 @@ class DeployedCode:
         return imports.follow(
             [*map(os.path.normpath, entry_points(task)), *own, *also], roots, self
         )
+
+    def opened(self, task: Task, code: Iterable[str]) -> set[str]:
+        """The small files that this code, or the transform's parameters, name."""
+        workdir, found = str(task.request.workdir), set()
+        said = {file: self.source(file).mentions for file in code if file.endswith(".py")}
+        parameters = repr(
+            task.config.get("CONFIG", {}).get("transform") if not task.problems else ""
+        )
+        said[str(task.folder.resolve() / CONFIG)] = set(re.findall(r"'([^']+)'", parameters))
+        for file, mentions in said.items():
+            for start in (os.path.dirname(file), workdir):
+                found |= {os.path.normpath(os.path.join(start, m)) for m in mentions if "." in m}
+        files = (path for path in found if os.path.isfile(path))
+        return {path for path in self._within_root(files) if os.path.getsize(path) < _SMALL_BYTES}
 
     def module_at(self, stem: str) -> list[str]:
         # By listing, since Python minds letter case where the disk does not.

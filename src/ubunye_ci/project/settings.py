@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from ubunye_ci.core.errors import Failure, UsageError, did_you_mean
 from ubunye_ci.project import yaml_file
@@ -31,14 +31,42 @@ def seconds(value: object) -> float:
     return float(found[1]) * _UNITS[found[2] or ""]
 
 
+def _are_scripts(names: list[str]) -> list[str]:
+    for name in names:
+        if not name.lower().endswith((".sql", ".py")):
+            raise ValueError(f"'{name}' is not a script. Name a .sql or a .py file")
+    return names
+
+
+Scripts = Annotated[Names, AfterValidator(_are_scripts)]
+
+
 class Spark(Section):
     master: str | None = Field(
         default=None, description="A master URL, or an sc:// Spark Connect address."
     )
     conf: Values = Field(default={}, description="Spark settings. A task's own `spark_conf` wins.")
-    packages: Names = Field(default=[], description="Maven coordinates, such as Delta's.")
+    catalog: Annotated[Literal["local", "external"], AnyCase] | None = Field(
+        default=None,
+        description="Where no catalog is set up: `local` keeps tables in a folder, as on a laptop.",
+    )
+    packages: Names = Field(default=[], description="Maven coordinates of more jars.")
     repositories: Names = Field(default=[], description="Maven repositories to look in as well.")
     jars: Names = Field(default=[], description="Jar files or URLs.")
+
+
+class Batch(Section):
+    by: Names = Field(
+        default=[], description="Environment variables whose values are batches of their own."
+    )
+    not_by: Names = Field(default=[], description="Those that have no bearing on the batch.")
+    name: str | None = Field(default=None, description="The id under which its batches are known.")
+
+    @model_validator(mode="after")
+    def _one_or_the_other(self) -> Batch:
+        for name in sorted(set(self.by) & set(self.not_by)):
+            raise ValueError(f"{name} is in both `by` and `not_by`. Keep one")
+        return self
 
 
 class Fixture(Section):
@@ -69,6 +97,9 @@ class TaskSettings(Section):
     requirements: Names = Field(default=[], description="Requirement files or specifiers.")
     import_paths: Names = Field(default=[], description="Folders that tasks import from.")
     spark: Spark = Spark()
+    before: Scripts = Field(default=[], description=".sql and .py files to run before the task.")
+    after: Scripts = Field(default=[], description="The same, once its outputs are written.")
+    batch: Batch = Batch()
     timeout: (
         Annotated[float, BeforeValidator(seconds, json_schema_input_type=float | str)] | None
     ) = Field(default=None, description="How long one task may run: 90s, 15m, 2h.")
@@ -149,6 +180,10 @@ class SettingsFile:
     values: Settings
     document: yaml_file.YamlFile | None = None
 
+    @property
+    def path(self) -> Path:
+        return self.folder.resolve() / NAME
+
     def error(self, message: str, *keys: object) -> UsageError:
         assert self.document
         name, line = self.document.name, self.document.line(*keys)
@@ -166,6 +201,10 @@ class SettingsFile:
     def layers(self, target: str | None) -> list[Layer]:
         return [self.values, *([self.values.deploy_targets[target]] if target else [])]
 
+    def every_layer(self) -> list[TaskSettings]:
+        layers = [self.values, *self.values.deploy_targets.values()]
+        return [part for layer in layers for part in (layer, *layer.tasks.values())]
+
     def for_task(self, task_id: str, target: str | None) -> TaskSettings:
         """Later wins: the defaults, their task globs, the deploy target, its task globs."""
         merged: dict[str, Any] = {}
@@ -178,7 +217,7 @@ class SettingsFile:
 
 
 def _merge(earlier: Any, later: Any) -> Any:
-    if isinstance(earlier, Spark):
+    if isinstance(earlier, Spark | Batch):
         parts = {k: _merge(getattr(earlier, k), getattr(later, k)) for k in later.model_fields_set}
         return earlier.model_copy(update=parts)
     if isinstance(earlier, dict):

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
+import shlex
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
+from ubunye_ci.core.errors import UsageError
 from ubunye_ci.project.tasks import Task
 
 # Spark's StaticSQLConf. Every other spark.sql key can be set on a session.
@@ -17,6 +21,14 @@ _STATIC_SQL = re.compile(
     r"|metadataCacheTTLSeconds|catalog\.spark_catalog.*|hive\.(metastore\.|version|thriftServer).*"
     r"|streaming\.(ui\..*|streamingQueryListeners)|legacy\.sessionInitWithConfigDefaults)"
 )
+_FLAGS = {
+    "--master": "spark.master",
+    "--jars": "spark.jars",
+    "--packages": "spark.jars.packages",
+    "--repositories": "spark.jars.repositories",
+    "--driver-class-path": "spark.driver.extraClassPath",
+    "--driver-java-options": "spark.driver.extraJavaOptions",
+}
 
 
 def declared(task: Task) -> dict[str, str]:
@@ -70,18 +82,44 @@ def is_local(conf: Mapping[str, str], environment: Mapping[str, str]) -> bool:
 
 
 def master_of(conf: Mapping[str, str], environment: Mapping[str, str]) -> str:
-    submitted = re.search(
-        r"(?:--master[ =]|spark\.master=)['\"]?([^\s'\"]+)",
-        environment.get("PYSPARK_SUBMIT_ARGS", ""),
+    return (
+        with_launcher(conf, environment).get("spark.master") or environment.get("MASTER") or "local"
     )
-    listed = re.search(r"(?m)^\s*spark\.master[\s=:]+(\S+)", defaults_file(environment))
-    said = (conf.get("spark.master"), submitted and submitted[1], listed and listed[1])
-    return next(filter(None, said), environment.get("MASTER") or "local")
 
 
-def defaults_file(environment: Mapping[str, str]) -> str:
-    folder = environment.get("SPARK_CONF_DIR") or os.path.join(
-        environment.get("SPARK_HOME", ""), "conf"
-    )
-    file = Path(folder, "spark-defaults.conf")
-    return file.read_text(errors="replace") if file.is_absolute() and file.is_file() else ""
+def with_launcher(conf: Mapping[str, str], environment: Mapping[str, str]) -> dict[str, str]:
+    """The settings over those of PYSPARK_SUBMIT_ARGS, and those over spark-defaults.conf."""
+    return {
+        **_of_launcher(conf_folder(environment), environment.get("PYSPARK_SUBMIT_ARGS", "")),
+        **conf,
+    }
+
+
+def conf_folder(environment: Mapping[str, str]) -> str | None:
+    home = environment.get("SPARK_HOME")
+    return environment.get("SPARK_CONF_DIR") or (home and os.path.join(home, "conf"))
+
+
+@cache
+def _of_launcher(folder: str | None, arguments: str) -> dict[str, str]:
+    try:
+        words = [
+            part
+            for word in shlex.split(arguments)
+            for part in re.split(r"^(--[\w-]+)=", word)
+            if part
+        ]
+    except ValueError as error:
+        raise UsageError(f"PYSPARK_SUBMIT_ARGS cannot be read: {error}.") from None
+    flags = list(itertools.pairwise(words))
+    default = folder and os.path.join(folder, "spark-defaults.conf")
+    file = Path(dict(flags).get("--properties-file") or default or "")
+    text = file.read_text(errors="replace") if file.is_file() else ""
+    found = dict(re.findall(r"(?m)^[ \t]*(spark\.[^\s=:]+)[ \t=:]+(.*?)\s*$", text))
+    for flag, value in flags:
+        if flag in ("--conf", "-c"):
+            key, _, setting = value.partition("=")
+            found[key] = setting
+        elif flag in _FLAGS:
+            found[_FLAGS[flag]] = value
+    return found

@@ -142,6 +142,8 @@ class RecordedBatch(_Part):
     #: A digest of the tasks and dates that the call was asked for.
     plan: str = ""
     rerun: bool = False
+    #: A digest of the task's code and config.
+    definition: str = ""
     #: The destination of each output that replaces its rows.
     overwrites: Annotated[dict[str, str], BeforeValidator(_by_output)] = Field(default_factory=dict)
     #: By output: `written`, `not written` or `unknown`.

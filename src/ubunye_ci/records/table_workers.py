@@ -2,29 +2,14 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, Protocol
+from typing import Any
 
 from ubunye_ci.engine.job import Outcome
 from ubunye_ci.records.store import request_timeout
 from ubunye_ci.records.table import TableAnswer, TableRequest
-from ubunye_ci.workers.steps import Call, Spec, Step
-
-
-class Runner(Protocol):
-    """A Pool, or Inline."""
-
-    cancelled: bool
-
-    def run(self, steps: Sequence[Step]) -> None: ...
-
-
-def active_session() -> Any:
-    """The Spark session that this process already has, as on Databricks; else None."""
-    sql = sys.modules.get("pyspark.sql")
-    return sql and sql.SparkSession.getActiveSession()
+from ubunye_ci.workers.protocol import FunctionCall, Spec, Work
+from ubunye_ci.workers.steps import Runner, Step
 
 
 def timeout() -> float:
@@ -32,13 +17,13 @@ def timeout() -> float:
     return max(10 * request_timeout(), 120)
 
 
-def call(request: TableRequest) -> Call:
-    return Call(f"{__name__}:serve", asdict(request))
+def call(request: TableRequest) -> Work:
+    return FunctionCall(serve, request)
 
 
-def serve(spark: Any, request: dict[str, Any]) -> dict[str, Any]:
+def serve(spark: Any, request: TableRequest) -> dict[str, Any]:
     """Runs in a worker."""
-    return asdict(TableRequest(**request).run(spark))
+    return asdict(request.run(spark))
 
 
 def answer(outcome: Outcome) -> TableAnswer:
@@ -62,7 +47,7 @@ class _TableStep(Step):
         self.spec, self._request, self.timeout = spec, request, timeout()
         self.answer = TableAnswer(problem="the job was cancelled")
 
-    def begin(self) -> Call:
+    def begin(self) -> Work:
         return call(self._request)
 
     def end(self, outcome: Outcome) -> None:

@@ -17,8 +17,8 @@ from ubunye_ci.project.tasks import Task
 from ubunye_ci.records import stores, table_workers
 from ubunye_ci.records.store import RecordStore, StoreError, request_timeout
 from ubunye_ci.records.table import FORGETFUL, TableAnswer, TableRequest, TableStore
-from ubunye_ci.records.table_workers import Runner
-from ubunye_ci.workers.steps import Call, Spec
+from ubunye_ci.workers.protocol import Spec, Work
+from ubunye_ci.workers.steps import Runner
 
 # After a failure, records go straight to the fallback for this long.
 _REST_SECONDS = 60
@@ -60,7 +60,7 @@ class Outbox:
                     self._sender.start()
                 self._queue.put(record)
 
-    def table_call(self) -> tuple[Call, list[PendingRecord]] | None:
+    def table_call(self) -> tuple[Work, list[PendingRecord]] | None:
         """Work that stores the waiting records, for a worker that has a session at hand."""
         if isinstance(self.store, TableStore) and self._unsent and not self._resting:
             records = self._take()

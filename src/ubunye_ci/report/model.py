@@ -112,6 +112,10 @@ class TaskResult(BaseModel):
     export_changes: list[ExportChange] = []
     diffs: list[DataDiff] = []
 
+    @property
+    def label(self) -> str:
+        return f"{self.id} [{self.dt}]" if self.dt else self.id
+
 
 class Invocation(BaseModel):
     """What `merge` needs to tell shards and attempts of one call from those of another."""

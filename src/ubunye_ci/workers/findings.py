@@ -20,6 +20,7 @@ def of_fault(fault: Fault, task: Task, project: Project, redactor: Redactor) -> 
     message = redactor.text(fault.message)
     message = message if len(message) <= MAX_MESSAGE else message[:MAX_MESSAGE] + " [shortened]"
     finding = task.finding(fault.rule, message, *fault.keys)
+    finding.snippet = fault.snippet
     if fault.file and not (file := project.relative(os.path.realpath(fault.file))).startswith(
         "../"
     ):

@@ -1,24 +1,86 @@
-"""Putting back what a task changed in this process, so that the next one starts clean."""
+"""Keeping what one task does to its process from the next task."""
 
 from __future__ import annotations
 
-import decimal
-import importlib
+import atexit
+import gc
 import linecache
-import logging
 import os
-import random
+import pickle
 import signal
 import sys
-import tempfile
+import threading
 import time
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from importlib.machinery import SourceFileLoader
-from typing import Any
+from typing import Any, TypeVar
 
-from ubunye_ci.engine.faults import is_users
+from ubunye_ci.core.user_code import is_users
+
+T = TypeVar("T")
+#: Elsewhere it is not safe to fork once the system's own libraries are loaded.
+CAN_COPY = sys.platform == "linux"
+# How long the threads that a task leaves running may go on.
+_THREAD_SECONDS = 60
+
+
+def in_copy(work: Callable[[], T]) -> T:
+    """Call `work` in a copy of this process. If the copy dies, this process dies in the same way."""
+    flush()
+    reading, writing = os.pipe()
+    if not (copy := os.fork()):
+        try:
+            atexit._clear()
+            if random := sys.modules.get("numpy.random"):
+                random.seed()  # or every task would draw the same numbers
+            result = work()
+            _wind_up()
+            with open(writing, "wb") as pipe:
+                pickle.dump(result, pipe)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    os.close(writing)
+    interrupt = signal.signal(signal.SIGINT, lambda *_: os.kill(copy, signal.SIGINT))
+    # Read aside, since a process that the task started may keep the pipe open after a death.
+    results: list[T] = []
+    reader = threading.Thread(target=_read, args=(reading, results), daemon=True)
+    reader.start()
+    code = os.waitstatus_to_exitcode(os.waitpid(copy, 0)[1])
+    signal.signal(signal.SIGINT, interrupt)
+    reader.join(5 if code == 0 else 0)
+    if results:
+        return results[0]
+    if code < 0:
+        with suppress(OSError):  # SIGKILL has no handler to reset
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    os._exit(code)
+
+
+def _read(descriptor: int, results: list[Any]) -> None:
+    with open(descriptor, "rb") as pipe, suppress(EOFError, pickle.UnpicklingError):
+        results.append(pickle.load(pipe))
+
+
+def _wind_up() -> None:
+    """What Python does as it exits, so that the task's files are whole before the next starts."""
+    with suppress(KeyboardInterrupt):
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.alarm(_THREAD_SECONDS)
+        threading._shutdown()  # type: ignore[attr-defined]
+    signal.alarm(0)
+    with suppress(KeyboardInterrupt):
+        atexit._run_exitfuncs()
+        gc.collect()
+    flush()
+
+
+def flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):
+            stream.flush()
 
 
 def keep_bytecode_out_of_the_checkout() -> None:
@@ -72,55 +134,3 @@ def variables(added: Mapping[str, str]) -> Iterator[None]:
             os.environ.update(before)
             if hasattr(time, "tzset"):
                 time.tzset()
-
-
-@contextmanager
-def clean_slate() -> Iterator[None]:
-    folder, mask = os.getcwd(), os.umask(0o022)
-    os.umask(mask)
-    system = {name: getattr(sys, name) for name in ("stdin", "stdout", "stderr", "excepthook")}
-    argv, finders, depth = sys.argv[:], sys.meta_path[:], sys.getrecursionlimit()
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    log_handlers, log_level, temporary = (
-        logging.root.handlers[:],
-        logging.root.level,
-        tempfile.tempdir,
-    )
-    try:
-        with variables({}), warnings.catch_warnings(), decimal.localcontext(), _library_state():
-            yield
-    finally:
-        os.chdir(folder)
-        os.umask(mask)
-        vars(sys).update(system, argv=argv)
-        # Finders that libraries add must stay, since those libraries stay imported.
-        sys.meta_path[:] = [f for f in sys.meta_path if f in finders or _is_library(f)]
-        sys.setrecursionlimit(depth)
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        logging.root.handlers[:], tempfile.tempdir = log_handlers, temporary
-        logging.root.setLevel(log_level)
-        logging.disable(logging.NOTSET)
-        random.seed()
-        importlib.invalidate_caches()
-
-
-def _is_library(finder: object) -> bool:
-    module = sys.modules.get(getattr(finder, "__module__", ""))
-    return module is not None and not _is_users_module(module)
-
-
-@contextmanager
-def _library_state() -> Iterator[None]:
-    try:
-        yield
-    finally:
-        if numpy := sys.modules.get("numpy"):
-            numpy.seterr(divide="warn", over="warn", under="ignore", invalid="warn")
-        if numpy_random := sys.modules.get("numpy.random"):
-            numpy_random.seed()
-        if config := sys.modules.get("pandas._config.config"):
-            for key in config._registered_options.keys() - config._deprecated_options.keys():
-                section, name = config._get_root(key)
-                if section[name] is not (default := config._registered_options[key].defval):
-                    config.set_option(key, default)

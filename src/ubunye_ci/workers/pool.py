@@ -11,13 +11,14 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ubunye_ci.engine.job import Fault, Outcome
 from ubunye_ci.workers.process import Events, Process
+from ubunye_ci.workers.protocol import Reply, Spec
 from ubunye_ci.workers.ready_queue import ReadyQueue
-from ubunye_ci.workers.steps import Spec, Step
+from ubunye_ci.workers.steps import Step
 
 # A runner kills the job 10 s after it cancels it, and the records must be written by then.
 _INTERRUPT_SECONDS = 4
@@ -37,6 +38,8 @@ def cores() -> int:
 class Pool:
     """Use it in a `with`: on the way out no process is left, whatever happened."""
 
+    in_process, session = False, None
+
     def __init__(
         self, jobs: int | None = None, tick: Callable[[list[Step]], None] | None = None
     ) -> None:
@@ -46,7 +49,7 @@ class Pool:
         self._events: Events = queue.SimpleQueue()
         self._unfit: dict[Spec, Outcome] = {}
         self._numbers = itertools.count()
-        self._agenda = ReadyQueue([])
+        self._queue = ReadyQueue([])
         self.cancelled = False
 
     def __enter__(self) -> Pool:
@@ -77,13 +80,13 @@ class Pool:
 
     def run(self, steps: Sequence[Step]) -> None:
         """Return when each step has ended or been blocked."""
-        self._agenda = agenda = ReadyQueue(steps)
-        while agenda.left:
+        self._queue = waiting = ReadyQueue(steps)
+        while waiting.left:
             if self.cancelled:
-                agenda.cancel()
+                waiting.cancel()
             self._dispatch()
             self._free_clusters()
-            if agenda.left:
+            if waiting.left:
                 self._wait()
 
     def prepare(self, specs: Iterable[Spec | None]) -> None:
@@ -99,19 +102,19 @@ class Pool:
 
     def _signal(self, *_: object) -> None:
         self.cancelled = True
-        self._events.put((None, "cancel", None))
+        self._events.put(None)
 
     def _dispatch(self) -> None:
-        agenda = self._agenda
+        waiting = self._queue
         while not self.cancelled and sum(1 for w in self._workers if w.step) < self._jobs:
             idle = {worker.spec: worker for worker in reversed(self._idle())}
-            spec = next((s for s in agenda.ready if s in idle or s in self._unfit), None)
-            spec = spec or next(filter(self._may_start, agenda.ready), None)
+            spec = next((s for s in waiting.ready if s in idle or s in self._unfit), None)
+            spec = spec or next(filter(self._may_start, waiting.ready), None)
             if spec is None:
                 return
-            step = agenda.take(spec)
+            step = waiting.take(spec)
             if not (work := step.begin()):
-                agenda.finish(step)
+                waiting.finish(step)
             elif spec in self._unfit:
                 self._end(step, self._unfit[spec])
             else:
@@ -137,19 +140,19 @@ class Pool:
         """Whether to start another worker now, having told idle ones in the way to stop."""
         if not self._worth_another(spec):
             return False
-        rivals = [worker for worker in self._workers if spec.holds & worker.spec.holds]
+        holders = [worker for worker in self._workers if spec.holds & worker.spec.holds]
         idle = self._idle()
-        spare = sorted(self._spare(), key=lambda w: self._agenda.demand[w.spec])
-        for worker in [w for w in rivals if w in idle] + spare[: max(0, len(idle) - self._jobs)]:
+        spare = sorted(self._spare(), key=lambda w: self._queue.demand[w.spec])
+        for worker in [w for w in holders if w in idle] + spare[: max(0, len(idle) - self._jobs)]:
             worker.stop(_EXIT_SECONDS)
-        return not rivals
+        return not holders
 
     def _idle(self) -> list[Process]:
         return [w for w in self._workers if not w.step and w.kill_at is None]
 
     def _spare(self) -> list[Process]:
         """The idle workers that hold no tables which a later step may need."""
-        return [w for w in self._idle() if not (w.spec.single and self._agenda.demand[w.spec])]
+        return [w for w in self._idle() if not (w.spec.single and self._queue.demand[w.spec])]
 
     def _free_clusters(self) -> None:
         """A task that takes long on a cluster may be waiting for an idle JVM's executors."""
@@ -161,9 +164,9 @@ class Pool:
 
     def _wait(self) -> None:
         with suppress(queue.Empty):
-            worker, kind, value = self._events.get(timeout=min([1.0, *self._enforce_limits()]))
-            if worker:
-                self._handle(worker, kind, value)
+            if event := self._events.get(timeout=min([1.0, *self._enforce_limits()])):
+                worker, said = event
+                self._exited(worker, said) if isinstance(said, int) else self._replied(worker, said)
         if self._tick:
             self._tick([worker.step for worker in self._workers if worker.step])
 
@@ -196,38 +199,32 @@ class Pool:
                     waits.append(worker.kill_at - now)
         return waits
 
-    def _handle(self, worker: Process, kind: str, value: Any) -> None:
-        if kind == "ready":
+    def _replied(self, worker: Process, reply: Reply) -> None:
+        outcome = reply.outcome
+        if reply.kind == "ready":
             worker.ready, worker.since = True, time.monotonic() if worker.step else None
-        elif kind == "unfit":
-            worker.fault = worker.fault or Fault(
-                "worker-failed", f"The worker could not start: {value}"
-            )
-        elif kind == "secrets":
-            worker.partial.secrets += value
-        elif kind == "outputs":
-            worker.partial.outputs = value
-        elif kind == "done":
-            (outcome, reusable), worker.used = value, True
+        elif reply.kind == "unfit":
+            worker.fault = worker.fault or outcome.faults[0]
+        elif reply.kind == "progress":
+            worker.partial = outcome
+        else:
+            worker.used = True
             if outcome.faults and worker.fault:
                 outcome.interrupted, place = True, outcome.faults[0]
-                outcome.faults = [
-                    Fault(worker.fault.rule, worker.fault.message, place.file, place.line)
-                ]
-            if not reusable:
+                outcome.faults = [replace(worker.fault, file=place.file, line=place.line)]
+            if not reply.reusable:
                 worker.stop(_EXIT_SECONDS)
             self._release(worker, outcome)
-        elif kind == "exit":
-            self._workers.remove(worker)
-            outcome, (code, outcome.log) = worker.partial, value
-            outcome.faults, outcome.interrupted = (
-                [worker.fault or _death(code)],
-                worker.ready or self.cancelled or not worker.fault,
-            )
-            if not worker.ready and worker.step and worker.fault:
-                self._unfit[worker.spec] = outcome
-            worker.kill_at = 0
-            self._release(worker, outcome)
+
+    def _exited(self, worker: Process, code: int) -> None:
+        self._workers.remove(worker)
+        outcome = worker.partial
+        outcome.faults, outcome.log = [worker.fault or _death(code)], worker.last_words
+        outcome.interrupted = worker.ready or self.cancelled or not worker.fault
+        if not worker.ready and worker.step and worker.fault:
+            self._unfit[worker.spec] = outcome
+        worker.kill_at = 0
+        self._release(worker, outcome)
 
     def _release(self, worker: Process, outcome: Outcome) -> None:
         step, worker.step, worker.since = worker.step, None, None
@@ -236,7 +233,7 @@ class Pool:
 
     def _end(self, step: Step, outcome: Outcome, worker: Process | None = None) -> None:
         if not (more := step.end(outcome)):
-            self._agenda.finish(step)
+            self._queue.finish(step)
         elif worker and worker.kill_at is None:
             worker.give(step, more)
         else:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
+import pickle
 import queue
 import threading
 import time
@@ -12,13 +12,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ubunye_ci.engine.job import Fault, Job, Outcome
-from ubunye_ci.workers import spawn
+from ubunye_ci.engine.job import Fault, Outcome
+from ubunye_ci.workers import protocol, spawn
 from ubunye_ci.workers.logs import Capture
-from ubunye_ci.workers.steps import Call, Spec, Step
+from ubunye_ci.workers.protocol import Reply, Setup, Spec, Work
+from ubunye_ci.workers.steps import Step
 
-#: (worker, kind, value). A worker of None is a signal to cancel.
-Events = queue.SimpleQueue[tuple["Process | None", str, Any]]
+#: A worker with its reply or its exit code. None only wakes the reader.
+Events = queue.SimpleQueue[tuple["Process", Reply | int] | None]
 
 
 class Process:
@@ -34,31 +35,34 @@ class Process:
         self.fault: Fault | None = None
         #: What it has said of its step so far.
         self.partial = Outcome()
-        mark = f"\0{uuid.uuid4().hex}\0"
-        self._log = Capture(mark.encode())
+        #: What it printed after its last reply, once it has exited.
+        self.last_words = self.partial.log
+        self._may_send = threading.Event()
+        mark = f"\0{uuid.uuid4().hex}\0".encode()
+        self._log = Capture(mark)
         scratch.mkdir()
         environment = dict(spec.environment)
         if spec.backend == "spark":
             environment.setdefault("SPARK_LOCAL_DIRS", str(scratch))
         self._process = spawn.launch(spec.python, spec.backend, spec.workdir, environment)
-        self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[Setup | Work | None] = queue.SimpleQueue()
         later = {name: environment[name] for name in spawn.TOLD_LATER if name in environment}
-        settings = {"variables": later, "conf": spec.conf, "small": spec.small}
-        self._outbox.put({**settings, "scratch": str(scratch), "end_of_log": mark})
+        self._outbox.put(Setup(later, spec, str(scratch), mark))
         self._listener = _thread(self._listen)
         for work in (self._send, self._read_log, self._await_exit):
             _thread(work)
 
-    def give(self, step: Step, work: Job | Call) -> None:
+    def give(self, step: Step, work: Work) -> None:
         self.step, self.partial = step, Outcome()
         self.since = time.monotonic() if self.ready else None
-        self._outbox.put({"job" if isinstance(work, Job) else "call": vars(work)})
+        self._outbox.put(work)
 
     def stop(self, seconds: float) -> None:
         """Close its input, which interrupts any work, and set the time to kill it."""
         if self.kill_at is None:
             self.kill_at = time.monotonic() + seconds
             self._outbox.put(None)
+            self._may_send.set()
 
     def kill(self) -> None:
         spawn.kill(self._process)
@@ -67,25 +71,26 @@ class Process:
         assert self._process.stdin
         with suppress(OSError), self._process.stdin as pipe:
             while (message := self._outbox.get()) is not None:
-                pipe.write(json.dumps(message, default=str).encode() + b"\n")
+                request = pickle.dumps(message)
+                pipe.write(b"%d\n%b" % (len(request), request))
                 pipe.flush()
+                # Work waits, so that what libraries print as they start is in no task's log.
+                self._may_send.wait()
 
     def _listen(self) -> None:
         assert self._process.stdout
         with self._process.stdout as pipe:
             for line in pipe:
                 try:
-                    kind, value = json.loads(line)
-                except (ValueError, TypeError):  # printed as Python started, or cut off by a kill
+                    reply = protocol.decode(line)
+                except ValueError:  # printed as Python started, or cut off by a kill
                     self._log.feed(line)
                     continue
-                if kind == "done":
-                    told = value["outcome"]
-                    told.update(
-                        faults=[Fault(**fault) for fault in told["faults"]], log=self._log.take(10)
-                    )
-                    value = (Outcome(**told), value["reusable"])
-                self._events.put((self, kind, value))
+                if reply.kind in ("ready", "done"):
+                    reply.outcome.log = self._log.take(10)
+                if reply.kind == "ready":
+                    self._may_send.set()
+                self._events.put((self, reply))
 
     def _read_log(self) -> None:
         assert self._process.stderr
@@ -98,8 +103,10 @@ class Process:
         code = self._process.wait()
         self.kill()
         self._outbox.put(None)
+        self._may_send.set()
         self._listener.join(2)
-        self._events.put((self, "exit", (code, self._log.take(0.3 if self.step else 0))))
+        self.last_words = self._log.take(0.3 if self.step else 0)
+        self._events.put((self, code))
 
 
 def _thread(work: Any) -> threading.Thread:

@@ -6,7 +6,10 @@ import sys
 import time
 from typing import Any
 
+from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.platforms.base import Platform
+from ubunye_ci.report.model import TaskResult
+from ubunye_ci.report.text import count
 from ubunye_ci.workers.steps import Step
 
 #: Of each task's log, and of all together, the CI's log gets this much. The files get more.
@@ -49,6 +52,21 @@ class Progress:
         elif names and time.monotonic() - self._said_at > _HEARTBEAT_SECONDS:
             self._said_at = time.monotonic()
             self._platform.line(f"Still running: {names}")
+
+    def attempted(self, result: TaskResult, log: str, redactor: Redactor) -> None:
+        """Show how a task of a run ended. The log is redacted already."""
+        took = f" in {result.seconds:.1f} s" if result.seconds is not None else ""
+        outputs = [
+            f"{o.name}: {'not written' if o.rows is None else count(o.rows, 'row')} -> {o.location}"
+            for o in result.outputs
+            if o.rows is not None or o.state == "not written"
+        ]
+        summary = "\n".join(outputs if result.status == "passed" else [result.reason or ""])
+        self.finished(
+            redactor.text(f"{result.label}: {result.status}{took}"),
+            "\n".join(filter(None, [log.rstrip(), redactor.text(summary)])),
+            failed=bool(log) and result.status == "failed",
+        )
 
     def finished(self, title: str, log: str, *, failed: bool = False) -> None:
         """Both texts are redacted already."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Sequence
 
-from ubunye_ci.workers.steps import Spec, Step
+from ubunye_ci.workers.protocol import Spec
+from ubunye_ci.workers.steps import Step
 
 
 class ReadyQueue:

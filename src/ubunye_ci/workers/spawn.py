@@ -21,7 +21,7 @@ from ubunye_ci.installer import environments, requirements
 from ubunye_ci.project import settings
 
 #: Variables that no import reads, so a worker is told them once it has started.
-TOLD_LATER = ("SPARK_LOCAL_IP", "SPARK_LOCAL_DIRS")
+TOLD_LATER = ("SPARK_LOCAL_IP", "SPARK_LOCAL_DIRS", "JAVA_HOME")
 
 _Started = subprocess.Popen[bytes]
 _early: dict[object, _Started] = {}

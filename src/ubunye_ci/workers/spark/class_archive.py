@@ -7,10 +7,10 @@ A later call that finds the list knows that the cache lasts, and makes the archi
 from __future__ import annotations
 
 import os
-import shutil
 import subprocess
 import threading
 import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,22 +26,22 @@ _LIST, _ARCHIVE, _JARS = "classes.txt", "classes.jsa", "class-path.txt"
 
 
 class ClassArchive:
-    def __init__(self, conf: dict[str, str], scratch: Path) -> None:
-        """Adds its options to `conf`, where the JVM's options are ours to choose."""
+    def __init__(self, conf: dict[str, str], more: Sequence[str], scratch: Path) -> None:
+        """Puts the `more` jars on the class path in `conf`, and adds its options if they are ours."""
         self._listing: Path | None = None
         self._making: threading.Thread | None = None
-        if conf.get(_OPTIONS) != QUICK_JAVA or _CLASS_PATH in conf or not environments.is_private():
+        usable = conf.get(_OPTIONS) == QUICK_JAVA and _CLASS_PATH not in conf and os.name != "nt"
+        if more:
+            conf[_CLASS_PATH] = os.pathsep.join(more)
+        if not (usable and environments.is_private()):
             return
-        home = os.environ.get("JAVA_HOME")
-        java = shutil.which("java", path=home and os.path.join(home, "bin"))
-        self._jars = sorted(Path(_find_spark_home(), "jars").glob("*.jar"))
-        if not (java and self._jars) or os.name == "nt":
-            return
-        self._java = Path(java).resolve()
+        self._java = Path(os.environ["JAVA_HOME"], "bin/java").resolve()
+        self._jars = [*map(Path, more), *sorted(Path(_find_spark_home(), "jars").glob("*.jar"))]
         stamps = {str(path): int(path.stat().st_mtime) for path in (self._java, *self._jars)}
         self._key = digest_of(stamps)[-12:]
         if archive := cache.found(f"jvm-archive-{self._key}"):
-            conf[_CLASS_PATH] = (archive / _JARS).read_text(encoding="utf-8")
+            first = (archive / _JARS).read_text(encoding="utf-8").split(os.pathsep)
+            conf[_CLASS_PATH] = os.pathsep.join(dict.fromkeys([*first, *more]))
             conf[_OPTIONS] += f' "-XX:SharedArchiveFile={archive / _ARCHIVE}" -Xlog:cds*=off'
         elif listed := cache.found(f"jvm-classes-{self._key}"):
             self._making = threading.Thread(target=self._make, args=[listed / _LIST], daemon=True)

@@ -8,50 +8,39 @@ from itertools import chain
 from pathlib import Path
 
 from ubunye_ci.installer import cache
-from ubunye_ci.project import spark_settings
+from ubunye_ci.project import catalogs, spark_settings
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.workers.spark.tuning import NO_EFFECT_ON_RESULTS, QUICK_JAVA, QUICK_START
 
 #: Inputs up to this size in all count as small.
 SMALL_BYTES = 16_000_000
+_JAVA_OPTIONS = ("SPARK_SUBMIT_OPTS", "JDK_JAVA_OPTIONS", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS")
 
 
 def with_defaults(
     conf: Mapping[str, str], environment: Mapping[str, str], small: bool
 ) -> dict[str, str]:
     """Add our settings to a JVM's, wherever the user has not spoken in any of Spark's ways."""
-    if spark_settings.is_connect(conf, environment):
-        return dict(conf)
-    said = " ".join(
-        [
-            *conf,
-            *(
-                environment.get(n, "")
-                for n in (
-                    "PYSPARK_SUBMIT_ARGS",
-                    "SPARK_SUBMIT_OPTS",
-                    "JDK_JAVA_OPTIONS",
-                    "JAVA_TOOL_OPTIONS",
-                    "_JAVA_OPTIONS",
-                )
-            ),
-            spark_settings.defaults_file(environment),
-        ]
-    )
+    said = spark_settings.with_launcher(conf, environment)
     ours = {**NO_EFFECT_ON_RESULTS, **(QUICK_START if small else {})}
-    if small and not re.search(r"(?i)java-?options|-XX:", said):
+    java = " ".join([*said, *(environment.get(name, "") for name in _JAVA_OPTIONS)])
+    if small and not re.search("JavaOptions|-XX:", java):
         ours["spark.driver.defaultJavaOptions"] = QUICK_JAVA
-    if "packages" in said:
+    if "spark.jars.packages" in said:
         ours["spark.jars.ivy"] = str(cache.root() / "envs" / "ivy")
     return {**{key: value for key, value in ours.items() if key not in said}, **conf}
 
 
 def inputs_are_small(tasks: Iterable[Task]) -> bool:
     paths = set()
-    for place in chain.from_iterable(chain(*task.reads.values()) for task in tasks):
-        if place.kind != "local":
-            return False
-        paths.add(place.path)
+    for task in tasks:
+        for dataset in chain(*task.reads.values()):
+            if dataset.kind == "local":
+                paths.add(dataset.path)
+            elif dataset.kind == "table" and catalogs.is_local(task):
+                paths.add(catalogs.folder(task) / "tables")
+            else:
+                return False
     return files_are_small(paths)
 
 

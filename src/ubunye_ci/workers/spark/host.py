@@ -13,31 +13,34 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from py4j.finalizer import ThreadSafeFinalizer
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
 from ubunye_ci.engine import hashing
 from ubunye_ci.engine.job import Job
 from ubunye_ci.workers import isolation
-from ubunye_ci.workers.spark import java_names, udfs
+from ubunye_ci.workers.protocol import Spec
+from ubunye_ci.workers.spark import java_names, local_catalog, udfs
 from ubunye_ci.workers.spark.class_archive import ClassArchive
-from ubunye_ci.workers.spark.tuning import ORDER_FREE, QUICK_JAVA, SLOW_CLASSES
+from ubunye_ci.workers.spark.tuning import ORDER_FREE, QUICK_JAVA, QUIET_LOGGERS, SLOW_CLASSES
 
 _TIME_ZONE = "spark.sql.session.timeZone"
 
 
-def start(conf: dict[str, str], scratch: Path, small: bool, meanwhile: Callable[[], None]) -> Host:
+def start(spec: Spec, scratch: Path, meanwhile: Callable[[], None]) -> Host:
     """`meanwhile` is called while Java starts."""
+    conf = dict(spec.conf)
     remote = conf.get("spark.remote") or os.environ.get("SPARK_REMOTE")
     if not remote:
         try:
-            return JvmHost(conf, scratch, small, meanwhile)
+            return JvmHost(spec, scratch, meanwhile)
         except Exception as error:
             if "JAVA_GATEWAY_EXITED" not in str(error):
                 raise
             raise RuntimeError(
-                "Java exited before Spark was up; the task's log has its reason. Spark 4 needs "
-                "Java 17 or newer, and must be able to fetch every package and jar that is named."
+                "Java exited before Spark was up; the task's log has its reason. Look at "
+                "the JVM's options, and at every package and jar that is named."
             ) from error
     os.environ["SPARK_REMOTE"] = remote  # for a task's own getOrCreate()
     return ConnectHost(conf, scratch)
@@ -61,6 +64,11 @@ class Host:
     @contextmanager
     def fresh_session(self) -> Iterator[Any]:
         raise NotImplementedError
+
+    @contextmanager
+    def from_copy(self) -> Iterator[None]:
+        """Wraps the work of a copy of the process that made this host."""
+        yield
 
     def ship(self, job: Job) -> None:
         """Make the task's modules importable where its UDFs run."""
@@ -121,13 +129,12 @@ def _cancel_jobs_before(interrupt: Any, context: SparkContext) -> None:
 
 
 class JvmHost(Host):
-    def __init__(
-        self, conf: dict[str, str], scratch: Path, small: bool, meanwhile: Callable[[], None]
-    ) -> None:
+    def __init__(self, spec: Spec, scratch: Path, meanwhile: Callable[[], None]) -> None:
+        conf, small = dict(spec.conf), spec.small
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LAUNCHER_OPTS", QUICK_JAVA)  # it only prints a command line
         java_names.remember()
-        self._classes = ClassArchive(conf, scratch)
+        self._classes = ClassArchive(conf, spec.jars, scratch)
         super().__init__(conf, scratch)
         self._small = small
         options, interrupt = list(self._builder._options.items()), signal.getsignal(signal.SIGINT)
@@ -143,14 +150,37 @@ class JvmHost(Host):
         self._context = context = self._root.sparkContext
         _cancel_jobs_before(interrupt, context)
         self._jvm = context._jvm
+        for logger, level in QUIET_LOGGERS.items():
+            log4j = self._jvm.org.apache.logging.log4j
+            log4j.core.config.Configurator.setLevel(logger, log4j.Level.toLevel(level))
+        if spec.catalog:
+            local_catalog.open_folder(Path(spec.catalog), self._jvm)
         self._is_local = context._jsc.sc().isLocal()
         self._udfs = udfs.Processes(context, scratch)
         self._hadoop = context._jsc.hadoopConfiguration()
         self._shared = self._root._jsparkSession.sharedState()
-        self._added = self._traces()
+        self._interrupt = interrupt
+
+    @contextmanager
+    def from_copy(self) -> Iterator[None]:
+        """A copy has the connection to Java, but none of the threads that served it."""
+        ThreadSafeFinalizer.lock = threading.RLock()
+        first, path = self._context, sys.path[:]
+        # Nothing else frees the Java objects that the copy refers to when it ends.
+        objects = first._gateway.java_gateway_server.getGateway().getBindings().keySet()
+        before = self._jvm.java.util.HashSet(objects)
+        # A new Python context around the same Java one gets accumulators of its own.
+        SparkContext._active_spark_context = None
+        self._context = self._root._sc = SparkContext(conf=first.getConf(), jsc=first._jsc)
+        sys.path[:] = path
+        _cancel_jobs_before(self._interrupt, self._context)
+        yield
+        if self.reusable:
+            objects.retainAll(before)
 
     @contextmanager
     def fresh_session(self) -> Iterator[Any]:
+        self._added = self._traces()
         session = self.session = self._root.newSession()
         self._activate(session)
         self._context.environment = self._udfs.begin_task()
@@ -211,7 +241,9 @@ class JvmHost(Host):
         scala.getLocalProperties().clear()
 
     def _traces(self) -> object:
-        """What a task can add to the context and nothing can take away again."""
+        """What a task can change in the JVM for all later sessions."""
         scala = self._context._jsc.sc()
         added = (scala.listFiles(), scala.listJars(), scala.getCheckpointDir())
-        return [item.hashCode() for item in (*added, self._hadoop.getPropsWithPrefix(""))]
+        util = self._jvm.java.util
+        defaults = (util.TimeZone.getDefault(), util.Locale.getDefault())
+        return [one.hashCode() for one in (*added, *defaults, self._hadoop.getPropsWithPrefix(""))]

@@ -13,6 +13,7 @@ QUICK_START = {
     "spark.shuffle.sort.bypassMergeThreshold": "1",
     "spark.sql.ui.explainMode": "simple",
     "spark.sql.artifact.isolation.enabled": "false",
+    "spark.databricks.delta.snapshotPartitions": "1",
 }
 # Left at its default, MetaspaceSize causes several full collections while classes load.
 QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -XX:MetaspaceSize=256m"
@@ -30,3 +31,17 @@ SLOW_CLASSES = (
     "catalyst.analysis.FunctionRegistry$",
     "ml.InternalFunctionRegistration$",
 )
+
+# These tell of parts of Spark that start late, and of housekeeping that no task can mend.
+QUIET_LOGGERS = {
+    "org.apache.hadoop.util.NativeCodeLoader": "ERROR",
+    "org.apache.hadoop.metrics2": "ERROR",
+    "org.apache.spark.sql.catalyst.util.SparkStringUtils": "ERROR",
+    "org.apache.spark.util.SparkStringUtils": "ERROR",
+    "org.apache.spark.rdd.MapPartitionsRDD": "ERROR",
+    "org.apache.spark.sql.execution.datasources.v2.CreateNamespaceExec": "ERROR",
+    "org.apache.spark.sql.hive.HiveExternalCatalog": "ERROR",
+    "org.apache.hadoop.hive": "FATAL",
+    "hive": "ERROR",
+    "DataNucleus": "ERROR",
+}

@@ -18,7 +18,7 @@ from typing import Any
 from py4j.protocol import Py4JError
 
 from ubunye_ci.core.files import write_whole
-from ubunye_ci.engine.faults import is_users
+from ubunye_ci.core.user_code import is_users
 from ubunye_ci.engine.job import Job
 from ubunye_ci.workers.spark import udf_daemon
 
@@ -71,7 +71,6 @@ class Processes:
         self._note = note if note.exists() and forks and local and not conf.get(_SETTING) else None
         if self._note:
             context._jsc.sc().conf().set(_SETTING, _DAEMON)
-        self._noted: list[str] = []
         self._variables = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": "1", **context.environment}
         #: The name of the task's code on a cluster's executors.
         self.shipped: str | None = None
@@ -91,9 +90,8 @@ class Processes:
 
     def python_path(self) -> list[str]:
         folders = [self.shipped] if self.shipped else _user_folders()
-        if self._note and folders != self._noted:
+        if self._note and folders != json.loads(self._note.read_bytes()):
             write_whole(self._note, json.dumps(folders))
-            self._noted = folders
             self._end_idle()
         self._used = True
         return [str(self._note.parent)] if self._note else folders

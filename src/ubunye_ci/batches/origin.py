@@ -1,0 +1,98 @@
+"""Who appended a batch and under which environment, and whether that was the task now running."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+
+@dataclass
+class Origin:
+    """It is stored with each append, in the ledger or in the Delta commit."""
+
+    task: str = ""
+    #: What its batches are keyed by: the id that it had first, or `batch.name`.
+    name: str = ""
+    #: Its folder in the repository, and the CI's name for that repository.
+    path: str = ""
+    repository: str | None = None
+    #: Digests of its code with its config's inputs and parameters, and of the inputs alone.
+    code: str = ""
+    inputs: str = ""
+    deploy_target: str | None = None
+    #: For each environment variable that it uses, a digest of the value; empty if it is unset.
+    environment: dict[str, str] = field(default_factory=dict)
+    #: Those that came from the job's own environment, not from ubunye-ci.yaml.
+    undeclared: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, stored: Mapping[str, Any]) -> Origin:
+        return cls(**{one.name: stored[one.name] for one in fields(cls) if one.name in stored})
+
+
+@dataclass
+class Appender:
+    """The running task, with what it takes to know its earlier appends."""
+
+    origin: Origin
+    #: Whether the user gave `origin.name`.
+    is_named: bool
+    #: The variables of `batch.by`.
+    by: list[str]
+    #: The deploy targets that give those variables other values than the chosen one does.
+    other_targets: list[str]
+    #: The `code` of the project's other tasks that write where it does, by id.
+    co_writers: dict[str, str]
+    #: All the tasks that were loaded, the repository's root, and whether that is a git checkout.
+    loaded: frozenset[str]
+    root: str
+    in_git: bool
+
+    def find_name(self, earlier: Sequence[Origin]) -> list[str]:
+        """Take up the name that it had, given all who appended to its destinations, oldest first.
+
+        Gives the names of tasks that are gone, and that it may or may not have been.
+        """
+        mine = self.origin
+        if self.is_named:
+            return []
+        holders = {one.name: one for one in earlier}
+        gone = [one for one in holders.values() if one.task != mine.task and not self._exists(one)]
+        twins = [one for one in gone if one.code == mine.code]
+        if own := [one for one in holders.values() if one.task == mine.task]:
+            mine.name = own[-1].name
+        elif len(twins) == 1 and mine.code not in self.co_writers.values():
+            mine.name = twins[0].name
+        while (holder := holders.get(mine.name)) and holder not in (*own, *gone):
+            mine.name += "+"  # a task that was renamed took this id with it
+        return [one.name for one in gone if one.name != mine.name and self._may_have_been(one)]
+
+    def tells_apart(self, other: Origin) -> bool | str:
+        """Whether the environment makes that append another batch, or a variable that leaves it open."""
+        mine = self.origin
+        if not other.task:  # noted by a version that kept only the deploy target
+            return (other.deploy_target or "").lower() in map(str.lower, self.other_targets)
+        shared = sorted(mine.environment.keys() & other.environment.keys())
+        differing = [name for name in shared if mine.environment[name] != other.environment[name]]
+        for name in differing:
+            declared = name not in (*mine.undeclared, *other.undeclared)
+            # A value that is newly declared may be the one that the config had as its default.
+            both_set = mine.environment[name] and other.environment[name]
+            if name in self.by or (
+                declared and (both_set or mine.deploy_target != other.deploy_target)
+            ):
+                return True
+        return next(iter(differing), False)
+
+    def _exists(self, other: Origin) -> bool:
+        if other.task in self.loaded:
+            return other.task in self.co_writers
+        return Path(self.root, other.path, "config.yaml").is_file()
+
+    def _may_have_been(self, other: Origin) -> bool:
+        """A task that a deployed copy of the code lacks may simply not have been deployed with it."""
+        mine = self.origin
+        is_near = other.repository == mine.repository or other.inputs == mine.inputs
+        return other.code == mine.code or (self.in_git and is_near)
