@@ -119,9 +119,11 @@ def test_a_url_whose_package_is_missing_names_it(repo):
 def test_a_full_disk_gives_neither_a_traceback_nor_a_pass(tmp_path):
     """Simulated: once the transform has run, the system refuses each file of more than 1,500 bytes."""
     repo = Repo(tmp_path / "repo")
-    fill = "resource.prlimit(os.getppid(), resource.RLIMIT_FSIZE, (1500, 1500)); print('x' * 9000)"
-    repo.task(TASK, header="import os, resource", body=fill)
-    done = repo.ci("run")
+    fill = "resource.prlimit(int(open('pid').read()), resource.RLIMIT_FSIZE, (1500, 1500)); print('x' * 9000)"
+    repo.task(TASK, header="import resource", body=fill)
+    process = repo.start("run")
+    repo.write("pid", str(process.pid))
+    done = repo.finish(process)
     assert done.code == 1 and "Traceback" not in done.text
     assert "lacks records or logs" in done.text
     assert not list(repo.root.rglob("*.partial"))

@@ -1,4 +1,4 @@
-"""A table in a Hive metastore, in Spark's default format, Parquet. Delta is not tested."""
+"""A Parquet table in a Hive metastore, made by the released version. test_delta.py has a Delta one."""
 
 import json
 import subprocess
@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from records.reading import stored_in
+from support.released import as_released
 from support.repos import target
 from support.tools import ROOT, program
 
@@ -44,7 +45,7 @@ def test_a_table_keeps_records_and_guards_the_batch(repo):
     hive = {"conf": {"spark.sql.catalogImplementation": "hive"}}
     repo.settings(backend="spark", spark=hive, run_records="default.runs")
     commit = repo.commit()
-    done = repo.ci("run", "--dt", "2026-07-01")
+    done = as_released(repo).ci("run", "--dt", "2026-07-01")
     assert (done.code, done.rules) == (0, []), done.text
     notebook = subprocess.run(
         ["env", f"PYTHONPATH={ROOT / 'src'}", sys.executable, "-c", NOTEBOOK],

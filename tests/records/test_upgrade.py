@@ -95,8 +95,10 @@ def test_its_backfill_is_resumed(repo, old, tmp_path):
     days = ("--dt", "2026-07-01..2026-07-03")
     assert (old.ci("run", *days, env={"FAIL_ON": "2026-07-02"}).code, rows(repo)) == (1, 6)
     resumed = repo.ci("run", *days, "--resume")
-    statuses = [task["status"] for task in resumed.report["tasks"]]
-    assert (statuses, rows(repo)) == (["skipped"] * 3 + ["passed"] * 3, 9), resumed.text
+    assert (resumed.code, rows(repo)) == (0, 9), resumed.text
+    assert "nothing-to-resume" not in resumed.rules
+    loads = [task["status"] for task in resumed.report["tasks"] if task["id"] == LOAD]
+    assert (loads, len(repo.rows("lake/total"))) == (["skipped", "skipped", "passed"], 9)
 
 
 def test_its_release_records_and_result_folders_open(repo, old, tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import random
 import time
@@ -159,14 +160,24 @@ def _append(spark: Any, table: str, rows: list[Row]) -> None:
 
 
 def _insert(spark: Any, table: str, rows: list[Row]) -> None:
+    columns = [f"`{column}`" for column in rows[0]]
+    shape = ", ".join(f"{column} string" for column in columns)
     if not spark.catalog.tableExists(table):
         from pyspark.sql.types import StringType, StructField, StructType
 
         schema = StructType([StructField(column, StringType()) for column in rows[0]])
-        spark.catalog.createTable(table, schema=schema)
-    shape = ", ".join(f"`{column}` string" for column in rows[0])
+        spark.catalog.createTable(table, source=_format(spark), schema=schema)
+    # Delta's parser drops a statement's parameters, and base64 needs no quoting.
+    encoded = base64.b64encode(json.dumps(rows).encode()).decode()
     spark.sql(
-        f"INSERT INTO {table} ({', '.join(f'`{column}`' for column in rows[0])}) "
-        f"SELECT inline(from_json(:rows, 'array<struct<{shape}>>'))",
-        args={"rows": json.dumps(rows)},
+        f"INSERT INTO {table} ({', '.join(columns)}) "
+        f"SELECT inline(from_json(string(unbase64('{encoded}')), 'array<struct<{shape}>>'))"
     )
+
+
+def _format(spark: Any) -> str | None:
+    """Delta, which takes writers at once, if the session has it; else the catalog's default."""
+    with suppress(Exception):  # a managed platform may hide its settings
+        if "DeltaSparkSessionExtension" in spark.conf.get("spark.sql.extensions", ""):
+            return "delta"
+    return None
