@@ -64,7 +64,10 @@ def here(repo, *arguments, env=()):
 class Week:
     def __init__(self, repo, store=None, env=None):
         self.repo, self.home = repo, repo.root.parent
-        self.lake, self.store = self.home / "lake", store or str(self.home / "store")
+        self.lake, self.store = (
+            self.home / "lake",
+            str(self.home / "store") if store is None else store,
+        )
         self.env = {"UBUNYE_RUN_RECORDS": self.store, **(env or {})}
         self._numbers = itertools.count()
         self.task()

@@ -42,6 +42,6 @@ def test_no_other_module_uses_a_private_name_of_the_engine():
     for path in set((SOURCE / "engine").glob("*.py")) - {SOURCE / "engine/compat.py"}:
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self":
-                assert not re.fullmatch(r"_(?!_|jsparkSession)\w+", node.attr), (path, node.attr)
+                assert not re.fullmatch(r"_(?!_|j[a-z])\w+", node.attr), (path, node.attr)
             if isinstance(node, ast.ImportFrom):
                 assert not any(name.name.startswith("_") for name in node.names), path

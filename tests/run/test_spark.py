@@ -75,6 +75,11 @@ def test_tasks_share_a_jvm_and_nothing_else(repo):
     with_helpers(repo)
     task("a_before", LOOK)
     task("b_litter", LITTER)
+    task("b_patch", "type(frame).limit = lambda self, _: self.where('false')")
+    task(
+        "b_total",
+        "n = spark.sparkContext.accumulator(0); frame.foreach(lambda _: n.add(1)); assert n.value == 3",
+    )
     task("c_after", LOOK)
     task("d_session", LOOK, ENGINE={"spark_conf": {"spark.sql.shuffle.partitions": "3"}})
     task("e_zone", "frame = frame.withColumn('timezone', F.lit('UTC'))")
@@ -83,10 +88,15 @@ def test_tasks_share_a_jvm_and_nothing_else(repo):
     task("f_query", "", reads={"format": "hive", "sql": "SELECT * FROM default.t WHERE cents > 50"})
     task("g_static", LOOK, ENGINE={"spark_conf": {"spark.sql.globalTempDatabase": "other"}})
     task("h_udf_fails", "frame = frame.select(F.udf(lambda x: 1 / 0)('cents'))")
-    task("i_delta", "", writes={"format": "delta", "path": "lake/delta"})
+    db2 = {
+        "format": "jdbc",
+        "url": "jdbc:db2://127.0.0.1:1/x",
+        "driver": "com.ibm.db2.jcc.DB2Driver",
+    }
+    task("i_driver", "", reads={**db2, "table": "orders"})
     result = repo.ci("run", "--jobs", "1")
     failed = {name for name, status in result.statuses.items() if status != "passed"}
-    assert failed == {"u/p/h_udf_fails", "u/p/i_delta"}, result.text
+    assert failed == {"u/p/h_udf_fails", "u/p/i_driver"}, result.text
     before, after, session, static = (
         repo.rows(f"lake/{n}")[0] for n in ("a_before", "c_after", "d_session", "g_static")
     )
@@ -102,7 +112,7 @@ def test_tasks_share_a_jvm_and_nothing_else(repo):
         result.finding("task-failed")["line"],
         "ZeroDivisionError" in result.finding("task-failed")["message"],
     ) == (8, True)
-    assert "io.delta:delta-spark_2.13" in result.finding("missing-jar")["snippet"]
+    assert "com.ibm.db2.jcc.DB2Driver" in result.finding("missing-jar")["message"]
 
 
 IN_UDF = """

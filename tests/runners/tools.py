@@ -6,9 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from support.tools import ROOT, program, unavailable
+from support.tools import ROOT, conda_environment, installed, program
 
-from ubunye_ci.core.files import digest_of
 from ubunye_ci.installer import cache, environments
 
 PROGRAMS = ["act=0.2.87", "actionlint=1.7.12", "shellcheck=0.11.0", "rsync=3.4.4", "zstd=1.5.7"]
@@ -26,28 +25,9 @@ LIBRARIES = [
 ]
 
 
-def _installed(wanted, install):
-    name = f"runners-{digest_of(wanted)[-12:]}"
-    folder = cache.root() / "tools" / name
-    with cache.locked(name):
-        if not (folder / "done").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            done = subprocess.run(install(folder), capture_output=True, text=True)
-            if done.returncode:
-                unavailable(f"Could not install {wanted}: {done.stderr[-2000:]}")
-            (folder / "done").touch()
-    return folder
-
-
 @functools.cache
 def conda_program(name):
-    def install(folder):
-        conda = shutil.which("conda") if not shutil.which("micromamba") else None
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        create = [conda or program("micromamba"), "create", "--quiet", "--yes"]
-        return [*create, "--prefix", folder, *channel, *PROGRAMS]
-
-    return _installed(PROGRAMS, install) / "bin" / name
+    return conda_environment(PROGRAMS) / "bin" / name
 
 
 @functools.cache
@@ -56,7 +36,7 @@ def node_modules():
         quiet = ["--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
         return [program("npm"), "install", "--prefix", folder, *quiet, *LIBRARIES]
 
-    return _installed(LIBRARIES, install) / "node_modules"
+    return installed(LIBRARIES, install) / "node_modules"
 
 
 def job_environment(folder, *programs):

@@ -92,9 +92,11 @@ class Execution:
             reader.read(block, backend).createOrReplaceTempView(f"`{name}`")
         outputs = self._outputs = Outputs(job, self.outcome, engine, config, self._tell)
         names = {"spark": outputs.spark, "config": config, "variables": job.variables}
+        self._keys = ["CONFIG", "outputs"]
         with self._signing(outputs.spark):
             try:
                 with job.guard(outputs) if job.guard else outputs.unguarded() as write:
+                    self._keys = []
                     outputs.write_with(write)
                     scripts.run(job.before, names, "so the task was not run")
                     self._transform(engine, config)

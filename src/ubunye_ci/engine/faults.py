@@ -46,6 +46,10 @@ def explain(error: BaseException, keys: list[Any]) -> list[Fault]:
     if isinstance(error, InvalidConfig):
         return [Fault("invalid-config", p.message, keys=list(p.keys)) for p in error.problems]
     text = _JAVA_STACK.sub("", str(error)[:MAX_MESSAGE]).strip()
+    # pyspark leaves out Java's causes, and the last is often the only one that names the trouble.
+    causes = re.findall(r"(?m)^Caused by: (.*)", str(getattr(error, "_stackTrace", "")))
+    if causes and causes[-1].partition(": ")[2] not in text:
+        text += f"\nCaused by: {causes[-1]}"
     if isinstance(error, ExpectationError):
         broken = [
             r.get("output") for r in error.results if isinstance(r, dict) and not r.get("passed")

@@ -11,7 +11,7 @@ from ubunye_ci.project import catalogs, spark_settings
 from ubunye_ci.project.catalogs import Catalog
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.workers.spark.local_catalog import VANISHES
+from ubunye_ci.workers.spark.name_patches import VANISHES
 
 
 def vanish(task: Task, workspace: Path, session: Any) -> bool:

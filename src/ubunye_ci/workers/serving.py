@@ -123,7 +123,7 @@ class Server:
         if self._identifies and outcome.record:
             found = identity.collect_identity(task_dir=job.folder)
             outcome.record["environment"]["identity"] = found.as_dict()
-        for fault in outcome.faults if self._spec.catalog else ():
+        for fault in outcome.faults if self._spec.catalog or job.tables_vanish else ():
             fault.message = table_names.as_written(fault.message)
         self._spoilt |= isinstance(attempt.error, MemoryError)  # libraries do not recover from it
         if attempt.error:

@@ -47,11 +47,16 @@ def needs_of(
     small: bool,
 ) -> Needs:
     """`blocks` are the inputs and outputs that will be used. `tables` is found out if not given."""
-    code = "\n".join(code_of(task) for task in tasks if task.backend == "spark")
+    on_spark = [task for task in tasks if task.backend == "spark"]
+    code = "\n".join(map(code_of, on_spark))
+    # A metastore's driver, or a warehouse in a bucket.
+    settings = {value for task in on_spark for value in spark_settings.of_task(task).values()}
     if tables is None:
         used = chain.from_iterable(chain(*t.reads.values(), *t.writes.values()) for t in tasks)
         tables = any(one.kind == "table" for one in used) or bool(_USES_TABLES.search(code))
-    likely = connectors.in_text(code) | ({connectors.DELTA} if tables else set())
+    likely = connectors.in_text("\n".join([code, *settings])) | (
+        {connectors.DELTA} if tables else set()
+    )
     return Needs(
         frozenset(chain(*map(connectors.of_block, blocks))), frozenset(likely), tables, small
     )

@@ -107,7 +107,7 @@ class TableNames:
                 new[number] = ".".join([table, *map(quoted, parts[3:])])
 
     def _schema(self, parts: list[str]) -> str | None:
-        if len(parts) == 1 and self.current:
+        if len(parts) == 1 and self.current and "__" not in parts[0]:  # or it is translated already
             parts = [self.current, *parts]
         if len(parts) != 2 or not self.is_local(parts[0]):
             return None
