@@ -67,7 +67,7 @@ def test_a_setting_that_switches_a_module_edits_only_the_task_that_imports_it(re
 
 
 @pytest.mark.parametrize("key", ["on", "2026-01-01"])
-@pytest.mark.parametrize("command", [["check", "--all"], ["export", "airflow"]])
+@pytest.mark.parametrize("command", [["check", "--all"], ["export", "airflow"], ["run"]])
 def test_a_key_that_yaml_does_not_read_as_text_is_refused_by_all(repo, command, key):
     config = repo.task("u/p/t", CONFIG={"transform": {"params": {"KEY": "id"}}}) / "config.yaml"
     config.write_text(config.read_text().replace("KEY", key))

@@ -11,6 +11,8 @@ import yaml
 from support.exports import HOSTILE, probe, records
 from support.tools import ROOT
 
+from ubunye_ci.exports import needs
+
 COMPUTE = {
     "serverless": {"environment_version": 4, "run_as": {"service_principal_name": "etl"}},
     "existing": {"cluster_id": "0101-abc", "libraries": [{"jar": "/Volumes/a/b/c.jar"}]},
@@ -134,6 +136,7 @@ def test_databricks_reads_every_job_with_no_field_lost(repo, export, tmp_path):
 
     packages = [
         "ubunye-ci @ git+https://github.com/ubunye/action@v1",
+        needs.ENGINE,
         "scipy>=1.13",
         "rapidfuzz==3.9.0",
     ]

@@ -100,7 +100,7 @@ def test_an_engine_that_is_too_old_is_refused_by_name(repo, own_cache):
     repo.task("u/p/t")
     result = repo.ci("run", "--requirements", "ubunye-engine==0.7.1", env=own_cache)
     assert result.code == 1
-    assert "ubunye-engine 0.7.1 is too old" in result.record("u/p/t")["error"]
+    assert "cannot use ubunye-engine 0.7.1" in result.record("u/p/t")["error"]
 
 
 def test_requirements_as_people_list_them(tmp_path):

@@ -14,6 +14,7 @@ from typing import Any
 from ubunye_ci.batches.ledger import WRITTEN, Entry
 from ubunye_ci.batches.origin import Origin
 from ubunye_ci.batches.state import OutputState
+from ubunye_ci.core.secrets import shortened
 from ubunye_ci.engine.delta import Commit, DeltaTable
 
 _OLD = "ubunye_ci_replaced"
@@ -157,7 +158,7 @@ class DeltaLedger:
         except Inexact:
             raise
         except Exception as error:  # vacuumed files, or columns that cannot be compared
-            cause = re.sub(r"\s+", " ", str(getattr(error, "java_exception", error)))[:200]
+            cause = shortened(" ".join(str(getattr(error, "java_exception", error)).split()), 200)
             raise Inexact(f"they cannot be compared with the table ({cause})") from error
 
     def _as_of(self, version: int) -> Any:

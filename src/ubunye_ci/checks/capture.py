@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
 from collections.abc import Collection, Iterator
-from pathlib import Path
+from contextlib import ExitStack
 from typing import Any
 
 from ubunye_ci.checks import fixtures
 from ubunye_ci.checks.sandbox_run import parquet
+from ubunye_ci.core import temporary
 from ubunye_ci.core.errors import UsageError, did_you_mean
 from ubunye_ci.core.files import write_whole
 from ubunye_ci.engine.job import Job, Outcome
@@ -54,10 +53,10 @@ class FixtureCapture(Step):
         self.task, self._block, self._rows = task, block, rows
         self.title, self.spec = name, specs.for_run([task])[task.id]
         self.path = task.folder / FIXTURES / f"{fixtures.file_stem(name)}.parquet"
-        self.outcome = Outcome()
+        self.outcome, self._held = Outcome(), ExitStack()
 
     def begin(self) -> Job:
-        self._folder = Path(tempfile.mkdtemp(prefix="ubunye-ci-"))
+        self._folder = self._held.enter_context(temporary.folder())
         job = specs.job(self.task, spark_settings.split(spark_settings.of_task(self.task))[1])
         target = parquet((self._folder / "rows").as_uri(), mode="overwrite")
         job.config["CONFIG"] = {"inputs": {"rows": self._block}, "outputs": {"rows": target}}
@@ -70,4 +69,4 @@ class FixtureCapture(Step):
         self.outcome, self.passed = outcome, written is not None and not outcome.faults
         if self.passed and written:
             write_whole(self.path, written.read_bytes())
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._held.close()

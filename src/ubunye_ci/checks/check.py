@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from ubunye_ci.checks import copies, results, static, writes
 from ubunye_ci.checks.plan import Plan
 from ubunye_ci.checks.sandbox import Permissions, Side
 from ubunye_ci.checks.sandbox_run import SandboxRun
+from ubunye_ci.core import temporary
 from ubunye_ci.core.errors import Failure, did_you_mean
 from ubunye_ci.core.files import write_whole
 from ubunye_ci.core.findings import Finding
@@ -22,6 +22,7 @@ from ubunye_ci.evidence import release
 from ubunye_ci.exports import review
 from ubunye_ci.installer import environments
 from ubunye_ci.platforms.base import Platform
+from ubunye_ci.project import scripts
 from ubunye_ci.project.impact import Impact
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import Packs
@@ -55,10 +56,8 @@ class Check:
         try:
             self._read_configs()
             if self._results or self.removed:
-                with tempfile.TemporaryDirectory(
-                    prefix="ubunye-ci-check-", ignore_cleanup_errors=True
-                ) as folder:
-                    self._use_sandbox(Path(folder).resolve())
+                with temporary.folder() as folder:
+                    self._use_sandbox(folder)
             else:
                 report.findings += review.review(None, project, ()).findings
             packs = Packs(project) if self._packs.gone else self._packs
@@ -80,6 +79,7 @@ class Check:
 
     def _use_sandbox(self, folder: Path) -> None:
         access = self._access()
+        self.redactor.add(filter(None, map(self.project.request.environment.get, access.secrets)))
         head = Side("head", folder, self.project, access, self.redactor)
         base = Side("base", folder, self.project, access, self.redactor) if self.impact else None
         with (
@@ -109,6 +109,8 @@ class Check:
         names = [*self._packs.under("."), *self._packs.outside_links]
         copies.of_files(self.project.root, names, head.root)
         wanted = [name for name in self._results if name in head.project.tasks]
+        for name in wanted:  # in the copy, which has the sandbox's variables and no ignored file
+            self.report.findings += scripts.as_deployed(head.project.tasks[name])[0]
         if copying:
             copying.result()
         return Plan(head, base, self.impact, wanted)

@@ -23,7 +23,7 @@ from ubunye_ci.workers import findings, logs
 
 def faults(run: SandboxRun, redactor: Redactor) -> list[Finding]:
     """Why a run failed, with the repository's paths in place of the copy's."""
-    found = tasks.schema_problems(run.task) if run.spec is None else []
+    found = tasks.schema_problems(run.task) if run.spec is None else [*run.lfs_pointers]
     for fault in run.outcome.faults if run.outcome else ():
         found.append(findings.of_fault(fault, run.task, run.side.project, redactor))
     return [f.model_copy(update={"message": run.side.unmoved(f.message)}) for f in found]

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ubunye_ci.core.secrets import Redactor, looks_secret, secrets_in
+from ubunye_ci.installer import requirements
 from ubunye_ci.project import catalogs, loading, spark_settings, tasks, templates
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.tasks import Task
@@ -94,6 +95,7 @@ class Side:
             if sandbox.variables or sandbox.environment or own.variables or own.environment:
                 seen = replace(
                     request,
+                    dt=None if request.dt_is_implied and "dt" in sandbox.variables else request.dt,
                     environment={
                         **self._visible(own.environment),
                         **request.environment,
@@ -111,7 +113,7 @@ class Side:
     def moved(self, text: str) -> str:
         """The text with paths inside the checkout pointing into this copy."""
         return re.sub(
-            rf"(?<![\w./-]){re.escape(str(self._real.root))}(?![\w.-])",
+            rf"((?<![\w./-])|(?<=file://)){re.escape(str(self._real.root))}(?![\w.-])",
             lambda _: str(self.root),
             text,
         )
@@ -126,6 +128,11 @@ class Side:
 
     def spec(self, task: Task, needs: Needs) -> Spec:
         """Only a task with live inputs uses tables."""
+        # A package that is named by its absolute path must be this side's too.
+        task.requirements = list(map(self.moved, task.requirements))
+        for file in requirements.sources(task.requirements, self.workdir):
+            if requirements.is_file(str(file)) and file.is_relative_to(self.root):
+                file.write_bytes(os.fsencode(self.moved(os.fsdecode(file.read_bytes()))))
         conf, catalog = self.spark_conf(task, live=needs.tables), catalogs.folder(task)
         return specs.spec(
             task, conf, self._environment(task), needs, catalog=Path(self.unmoved(str(catalog)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,12 +11,17 @@ from typing import Any
 
 from ubunye_ci.checks.inputs import Inputs, InputSource
 from ubunye_ci.checks.sandbox import Side
+from ubunye_ci.core.findings import Finding
 from ubunye_ci.engine.job import Job, Outcome
-from ubunye_ci.project import spark_settings
+from ubunye_ci.project import datasets, lfs, spark_settings
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.workers import specs
 from ubunye_ci.workers.protocol import Spec
 from ubunye_ci.workers.steps import Step
+
+_WITHHELD = "may quote live data, so it is left out. Pass --samples to see it."
+#: The faults whose words are all our own.
+_QUOTE_NOTHING = ("timeout", "worker-died", "worker-failed", "invalid-config", "cancelled")
 
 
 class SandboxRun(Step):
@@ -29,6 +35,7 @@ class SandboxRun(Step):
         #: The runs whose outputs it reads, by task id.
         self.sources: Mapping[str, SandboxRun] = {}
         self.only_imports = False
+        self.lfs_pointers: list[Finding] = []
         #: The change does not reach it, so this one run serves both sides.
         self.is_shared = False
         self.outcome: Outcome | None = None
@@ -38,7 +45,12 @@ class SandboxRun(Step):
         self.not_before = 0.0
 
     def begin(self) -> Job | None:
-        if self.spec is None:
+        for name, source in {**self.inputs.by_name, **self.inputs.views}.items():
+            if path := (source.block or {}).get("path"):
+                read = datasets.of_path(str(path), self.side.workdir)
+                most = lfs.MOST_FILES if source.is_live else None  # the copy holds no lake
+                self.lfs_pointers += lfs.problems(self.side.project, self.task, name, read, most)
+        if self.spec is None or self.lfs_pointers:
             self.passed = False
             return None
         task, live = self.task, self.inputs.live
@@ -58,6 +70,8 @@ class SandboxRun(Step):
         return job
 
     def end(self, outcome: Outcome) -> None:
+        if self.reads_live_data and not (self.side.access.samples or self.only_imports):
+            _withhold_cells(outcome)
         self.outcome, self.ended = outcome, time.time()
         self.passed = not outcome.faults and not self.only_imports
 
@@ -115,6 +129,20 @@ class SandboxRun(Step):
             job.partitions[str(union)] = source.partition
         merged = len(source.outputs) > 1 and self.task.backend == "spark"
         return parquet(union, options={"mergeSchema": "true"} if merged else {})
+
+
+def _withhold_cells(outcome: Outcome) -> None:
+    """Drop all text that the task or the engine wrote: no cell can be told from other words."""
+    results = (outcome.record or {}).get("expectations") or []
+    for result in results:
+        if result.get("detail"):
+            result["detail"] = f"it is broken. The detail {_WITHHELD}".rstrip(".")
+    broken = ", ".join(r["rule"] for r in results if not r["passed"] and r["severity"] == "fail")
+    for fault in (fault for fault in outcome.faults if fault.rule not in _QUOTE_NOTHING):
+        kind = re.match(r"[A-Z]\w*(Error|Exception)(?=:|$)", fault.message)
+        what = f"Expectation {broken}" if broken else kind[0] if kind else "The task failed"
+        fault.message, fault.snippet = f"{what}: the message {_WITHHELD}", None
+    outcome.log = (f"The log {_WITHHELD}" if outcome.log[0].strip() else "", 0, "")
 
 
 def parquet(path: Path | str, **more: Any) -> dict[str, Any]:

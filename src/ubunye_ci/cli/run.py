@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from contextlib import nullcontext
 from typing import Any
 
@@ -37,8 +36,9 @@ def command(options: Options, out: str | None, temporary_out: bool, **given: Any
 
     from ubunye_ci.commands.run import RunFlags, run
     from ubunye_ci.commands.session import run_command
+    from ubunye_ci.core import temporary
 
     wanted = RunFlags(out_lasts=bool(out or not temporary_out), **given)
     read = [wanted.run_records, wanted.run_records_fallback, wanted.release]
-    with nullcontext(out) if wanted.out_lasts else tempfile.TemporaryDirectory() as folder:
+    with nullcontext(out) if wanted.out_lasts else temporary.folder() as folder:
         return run_command("run", lambda s: run(s, options, wanted), out=folder, inputs=read)

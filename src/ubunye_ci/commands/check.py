@@ -28,7 +28,6 @@ def check(
             "to comment on forks."
         )
     chosen = selection.choose(session, options)
-    session.redactor.add(filter(None, map(chosen.project.request.environment.get, secrets)))
     session.mark_unfinished()
     Check(
         chosen.project,

@@ -98,7 +98,7 @@ def _on_date_of(project: Project, commit: str) -> Project:
     ):
         return project
     day = Git(project.root).answer("show", "--no-patch", "--format=%cs", commit)
-    return project.again(replace(project.request, dt=day or str(date.today())))
+    return project.again(replace(project.request, dt=day or str(date.today()), dt_is_implied=True))
 
 
 def _change(session: Session, options: Options, project: Project) -> changes.Change | None:

@@ -9,18 +9,19 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
 from ubunye_ci import identity, platforms
+from ubunye_ci.core import temporary
 from ubunye_ci.core.errors import CANCELLED, Failure, UsageError
+from ubunye_ci.core.files import RESULT_MARK, try_lock
 from ubunye_ci.core.findings import Finding, Severity
 from ubunye_ci.core.secrets import Redactor
 from ubunye_ci.platforms.base import Platform
-from ubunye_ci.project.discovery import RESULT_MARK
 from ubunye_ci.report.model import UNFINISHED, Report
 from ubunye_ci.report.render import write_json, write_report
 from ubunye_ci.report.wording import tally
@@ -58,13 +59,16 @@ class Session:
     wanted_out: Path | None = None
     comment: bool = False
     _out: Path | None = None
+    _held: ExitStack = field(default_factory=ExitStack)
 
     @property
     def out(self) -> Path:
-        """The result folder, emptied on first use."""
+        """The result folder, locked and emptied on first use."""
         if self._out is None:
             assert self.wanted_out
-            self._out = _emptied(self.wanted_out, self.inputs)
+            # A refusal is final, or our report would replace another call's once it has ended.
+            wanted, self.wanted_out = self.wanted_out, None
+            self._out = self.wanted_out = _emptied(wanted, self.inputs, self._held)
         return self._out
 
     def mark_unfinished(self) -> None:
@@ -82,6 +86,7 @@ class Session:
 
     def identify(self, folder: Path | None, deploy_target: str | None = None) -> None:
         found = identity.collect_identity(task_dir=folder).as_dict()
+        self.report.head_commit = found.get("head_commit")
         self.report.identity = {
             **found,
             **({"deploy_target": deploy_target} if deploy_target else {}),
@@ -95,7 +100,7 @@ def run_command(
     command: str,
     work: Callable[[Session], None],
     *,
-    out: str | None = None,
+    out: str | Path | None = None,
     inputs: Iterable[str | Path | None] = (),
     writes_result: bool = True,
     quiet: bool = False,
@@ -112,12 +117,14 @@ def run_command(
     session.inputs += [Path(path) for path in inputs if path]
     session.redactor.add(platform.secrets)
     session.redactor.register_secrets(dict(os.environ))
+    temporary.clear_abandoned()
     code = _attempt(session, work)
     session.report.seconds = session.report.seconds or round(time.monotonic() - started, 3)
     code = _write_despite_faults(session) or code
     if failed := _attempt(session, partial(_publish, quiet=quiet)):
         code = _write_despite_faults(session) or failed
         print(session.redactor.text(session.report.findings[-1].message), file=sys.stderr)
+    session._held.close()
     return code or int(session.report.status == "failed")
 
 
@@ -189,7 +196,7 @@ def _show(session: Session, report: Report, quiet: bool) -> None:
         )
 
 
-def _emptied(folder: Path, inputs: Iterable[Path]) -> Path:
+def _emptied(folder: Path, inputs: Iterable[Path], held: ExitStack) -> Path:
     """Empty or make the folder. Only one that we made is emptied, and never with inputs in it."""
     folder = folder.resolve()
     require_apart(folder, inputs)
@@ -200,13 +207,17 @@ def _emptied(folder: Path, inputs: Iterable[Path]) -> Path:
                 f"{folder} holds files that ubunye-ci did not make. "
                 "Name a new or empty folder with --out."
             )
-        for entry in entries:
+        folder.mkdir(parents=True, exist_ok=True)
+        mark = held.enter_context((folder / RESULT_MARK).open("ab"))
+        with suppress(OSError):  # some network disks have no locks
+            if not try_lock(mark.fileno()):
+                remedy = "Wait for it, or name another folder with --out."
+                raise UsageError(f"Another call is writing its results to {folder}. {remedy}")
+        for entry in list(folder.iterdir()):
             if entry.is_dir() and not entry.is_symlink():
                 shutil.rmtree(entry)
             elif entry.name != RESULT_MARK:
                 entry.unlink()
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / RESULT_MARK).touch()
         (folder / ".gitignore").write_text("*\n")
     except OSError as error:
         raise UsageError(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from ubunye_ci.core.secrets import shortened
+
 
 class Document(BaseModel):
     """A part of a file that we publish. Fields added by a later version are passed over."""
@@ -13,4 +15,4 @@ class Document(BaseModel):
 
 def first_fault(error: ValidationError) -> str:
     fault = error.errors(include_input=False)[0]
-    return ": ".join(filter(None, [".".join(map(str, fault["loc"]))[:200], fault["msg"]]))
+    return ": ".join(filter(None, [shortened(".".join(map(str, fault["loc"])), 200), fault["msg"]]))

@@ -1,4 +1,4 @@
-"""Writing files whole, and naming content by digest."""
+"""Writing files whole, locking them, and naming content by digest."""
 
 from __future__ import annotations
 
@@ -6,8 +6,12 @@ import hashlib
 import json
 import os
 import re
+import sys
+from contextlib import suppress
 from pathlib import Path
 
+#: Marks a result folder as ours.
+RESULT_MARK = ".ubunye-ci-result"
 # Artifact stores and Windows refuse these; a leading dot hides a file from uploads.
 _UNPORTABLE = re.compile(r'["%:<>|*?\\\x00-\x1f\x7f]|(?:^|(?<=/))\.|[. ](?=/|\Z)')
 
@@ -24,6 +28,21 @@ def write_whole(path: Path, content: str | bytes) -> None:
     except BaseException:
         partial.unlink(missing_ok=True)
         raise
+
+
+def try_lock(descriptor: int) -> bool:
+    """Take a lock that lasts until the file is closed, or this process is killed."""
+    with suppress(BlockingIOError, PermissionError):
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 def portable(path: str) -> str:

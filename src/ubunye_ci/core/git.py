@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ubunye_ci.core.errors import Failure
-from ubunye_ci.core.secrets import mask_logins, secrets_in
+from ubunye_ci.core.secrets import mask_logins, secrets_in, shortened
 
 _LOOK_SECONDS = 3
 
@@ -98,7 +98,7 @@ class Git:
                     os.killpg(process.pid, signal.SIGTERM) if os.name == "posix" else process.kill()
         if process.returncode not in allow:
             text = mask_logins(said.decode(errors="replace").strip())
-            raise Failure(f"git {arguments[0]} failed: {text[-500:]}")
+            raise Failure(f"git {arguments[0]} failed: {shortened(text, -500)}")
         return printed
 
     def answer(self, *arguments: str) -> str | None:

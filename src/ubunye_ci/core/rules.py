@@ -87,6 +87,7 @@ GROUPS = {
         Rule("unknown-mode", "error", "The config has profiles, and none for the mode"),
         Rule("missing-variable", "error", "The config needs a variable that the call, or an exported job, does not have"),
         Rule("missing-jar", "error", "Spark lacks a jar that the task needs"),
+        Rule("lfs-pointer", "error", "An input or fixture is a Git LFS pointer, and not the data"),
         Rule("invalid-script", "error", "A `before` or `after` script cannot be read or rendered"),
         Rule("script-failed", "error", "A `before` or `after` script raised an error"),
         Rule("catalog-vanishes", "error", "A table would be written to a catalog that ends with the CI's or the job's machine"),

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import base64
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -61,6 +62,10 @@ _FALLBACK = re.compile(
 _MIXED = re.compile(r"(?=[A-Za-z]*\d+[A-Za-z])[A-Za-z0-9]{8}")
 # Such as a tokenizer's special tokens, or the names of secrets.
 _LIST_OF_WORDS = re.compile(r"(?i)(tokens|secrets)$")
+# What pandas, Spark, YAML and `shortened` put where they cut.
+_CUT_MARKS = ("...", "…", " ...")
+# With no such mark, a head must be unlike any name, path or address that a secret may start with.
+_TELLING = re.compile(r"(?![/.~]|.*(://|:\\))(.{20}|(?=.*\d)(?=.*[A-Za-z]).{12})")
 
 
 def looks_secret(name: str) -> bool:
@@ -170,6 +175,31 @@ def mask_logins(text: str) -> str:
     return re.sub(r"//[^/\s]+@", f"//{MASK}@", text)
 
 
+def shortened(text: str, limit: int) -> str:
+    """The start, or for a negative limit the end. The redactor knows a cut secret by the mark."""
+    if len(text) <= abs(limit):
+        return text
+    return text[: limit - 1] + "…" if limit > 0 else "…" + text[limit + 1 :]
+
+
+def _masked(text: str, forms: Iterable[str], *, only_at_marks: bool = False) -> str:
+    """The text without these values, whole or with their ends cut off."""
+    spans = []
+    for form in forms:
+        at = -1
+        while (at := text.find(form[:4], at + 1)) >= 0:
+            head = os.path.commonprefix([form, text[at : at + len(form)]])  # noqa: RUF071
+            # The value itself may go on as the mark does.
+            cut = any(text.startswith(_CUT_MARKS, at + len(head) - back) for back in range(3))
+            if head == form or cut or (not only_at_marks and _TELLING.match(head)):
+                spans.append((at, at + len(head)))
+    kept, done = [], 0
+    for start, end in sorted(spans):
+        kept += [text[done:start], MASK] if start >= done else []
+        done = max(done, end)
+    return "".join([*kept, text[done:]])
+
+
 def _encodings(value: str) -> Iterator[str]:
     """The value as programs print it: escaped, in a URL, and within base64."""
     yield from (value, json.dumps(value)[1:-1], repr(value)[1:-1])
@@ -189,14 +219,13 @@ class Redactor:
 
     def __init__(self) -> None:
         self._values: set[str] = set()
-        self._forms: list[str] = []
+        self._forms: set[str] = set()
 
     def add(self, values: Iterable[str]) -> None:
         new = {value for value in values if not _ORDINARY.fullmatch(value)} - self._values
-        if new:
+        if new:  # a new set, as another thread may be reading the old one
             self._values |= new
-            forms = {*self._forms, *(form for value in new for form in _encodings(value))}
-            self._forms = sorted(forms, key=len, reverse=True)
+            self._forms = self._forms.union(*map(_encodings, new))
 
     def register_secrets(self, node: object) -> None:
         """Add the secrets in an environment, a set of variables or a config."""
@@ -209,9 +238,9 @@ class Redactor:
         self.add(environment[name] for name in names if name in environment)
 
     def text(self, text: str) -> str:
-        for form in self._forms:
-            if form in text:
-                text = text.replace(form, MASK)
+        text = _masked(text, self._forms)
+        if "..." in text or "…" in text:  # read backwards, a tail is a head
+            text = _masked(text[::-1], (f[::-1] for f in self._forms), only_at_marks=True)[::-1]
         if "//" in text:
             text = re.sub(r"(//[^/:@\s]*):[^/\s]{1,512}@", rf"\1:{MASK}@", text)
         return text

@@ -12,6 +12,7 @@ from typing import Any
 from ubunye.core.errors import ExpectationError, UbunyeError
 from ubunye.core.runs import BatchFinished, RunLeaseHeld
 
+from ubunye_ci.core.secrets import shortened
 from ubunye_ci.core.user_code import is_users
 from ubunye_ci.engine.configs import InvalidConfig
 from ubunye_ci.engine.job import Fault
@@ -45,7 +46,7 @@ def explain(error: BaseException, keys: list[Any]) -> list[Fault]:
     """`keys` is the part of the config that the engine was working on."""
     if isinstance(error, InvalidConfig):
         return [Fault("invalid-config", p.message, keys=list(p.keys)) for p in error.problems]
-    text = _JAVA_STACK.sub("", str(error)[:MAX_MESSAGE]).strip()
+    text = _JAVA_STACK.sub("", shortened(str(error), MAX_MESSAGE)).strip()
     # pyspark leaves out Java's causes, and the last is often the only one that names the trouble.
     causes = re.findall(r"(?m)^Caused by: (.*)", str(getattr(error, "_stackTrace", "")))
     if causes and causes[-1].partition(": ")[2] not in text:

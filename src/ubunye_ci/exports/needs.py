@@ -7,26 +7,33 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ubunye_ci.exports.spec import JobStep, Refused
-from ubunye_ci.installer import requirements
+from ubunye_ci.installer import lock_file, requirements
 
 SOURCE = "https://github.com/ubunye/action"
-#: Databricks brings its own Spark, which a second pyspark would break.
-SPARK = "ubunye-engine[spark,pandas]"
-_BACKENDS = {"spark": SPARK, "pandas": "ubunye-engine[pandas]"}
+ENGINE = next(pin for pin in lock_file("base").read_text().split() if "ubunye-engine==" in pin)
+#: As in pyproject.toml. Databricks brings its own, which a second pyspark would break.
+SPARK = ("pyspark>=3.5,<4.4", "pandas<3")
+_EXACT = re.compile(r"([\w.-]+)\s*(?:\[.*?\])?\s*(?:==|@)")
 _OPTION = re.compile(r"(-[a-z]|--[a-z-]+)[\s=]*(.*)")
 
 
 def of(step: JobStep, stores: list[str]) -> list[str]:
     """Requirement lines. One that starts with `./` is a path from the working folder."""
     task = step.task
-    lines = [_itself(step), _BACKENDS.get(task.backend, "")]
+    extra = "[pandas]" if task.backend in ("pandas", "spark") else ""
+    ours = [ENGINE.replace("==", f"{extra}=="), *(SPARK if task.backend == "spark" else ())]
     if (task.settings.spark.master or "").startswith("sc://"):
-        lines.append("pyspark[connect]")
+        ours.append(SPARK[0].replace(">", "[connect]>"))
     if any(store.startswith(("s3://", "s3a://")) for store in stores):
-        lines.append("s3fs")
+        ours.append("s3fs")
+    own: list[str] = []
     for item in task.requirements:
-        lines += _own(step, Path(item), set()) if Path(item).is_absolute() else [item]
-    return list(dict.fromkeys(filter(None, lines)))
+        own += _own(step, Path(item), set()) if Path(item).is_absolute() else [item]
+    # The project's exact version overrules ours, as it does under `run`. Our extras stay.
+    for exact in filter(None, map(_EXACT.match, own)):
+        name = re.escape(exact[1].lower().replace("_", "-"))
+        ours = [re.sub(rf"^({name}(\[.*\])?)[=<>].*", r"\1", line) for line in ours]
+    return list(dict.fromkeys([_itself(step), *ours, *own]))
 
 
 def _itself(step: JobStep) -> str:
@@ -70,6 +77,6 @@ def _own(step: JobStep, path: Path, seen: set[Path]) -> Iterator[str]:
             step.warn("export-not-carried", message)
         else:
             wanted = re.sub(r"\s+--hash.*", "", option[2] if option else line)
-            yield (
-                f"./{wanted}" if wanted.startswith(".") and not wanted.startswith("./") else wanted
-            )
+            local = requirements.local(wanted, step.home)
+            is_ours = local and (local[0].is_relative_to(step.home) or wanted.startswith("."))
+            yield f"./{step.relative(local[0])}{local[1]}" if local and is_ours else wanted

@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from ubunye_ci.core.findings import Finding, Severity
 from ubunye_ci.exports.schedule import Schedule, zone_name
+from ubunye_ci.project import scripts
 from ubunye_ci.project.export_settings import ExportSettings
 from ubunye_ci.project.packs import Packs
 from ubunye_ci.project.settings import seconds
@@ -136,13 +137,14 @@ class JobStep:
 
     @property
     def needed_environment(self) -> list[str]:
-        """The variables that the config names, with no default here or in ubunye-ci.yaml."""
+        """The variables that the config or a script names, with no default here or in ubunye-ci.yaml."""
         rendered = self.task.rendered
-        return sorted(
+        named = {
             name
             for name, uses in rendered.environment.items()
             if not self.task.environment.get(name) and rendered.missing.keys() & uses
-        )
+        }
+        return sorted(named | scripts.as_deployed(self.task)[1])
 
     def relative(self, path: Path | str) -> str:
         return os.path.relpath(path, self.home).replace(os.sep, "/")

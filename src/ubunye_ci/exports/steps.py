@@ -11,7 +11,7 @@ from ubunye_ci.exports import needs, orchestration
 from ubunye_ci.exports.secrets import SecretCheck
 from ubunye_ci.exports.spec import JobStep, Refused
 from ubunye_ci.exports.targets import Target
-from ubunye_ci.project import tasks, templates
+from ubunye_ci.project import scripts, tasks, templates
 from ubunye_ci.project.discovery import CONFIG
 from ubunye_ci.project.export_settings import ExportSettings
 from ubunye_ci.project.tasks import Task
@@ -49,6 +49,8 @@ def build(
         secrets.rendered_config(step)
         return step
     _require_variables(task)
+    if problems := scripts.as_deployed(task)[0]:
+        raise Refused(*problems)
     step.selection = _selection(step)
     step.flags = _flags(task, overrides)
     step.requirements = needs.of(step, stores(step))

@@ -7,11 +7,11 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from ubunye_ci.core.errors import Failure
-from ubunye_ci.core.files import write_whole
+from ubunye_ci.core.files import try_lock, write_whole
 
 VARIABLE = "UBUNYE_CI_CACHE"
 _MANIFEST = "manifest.json"
@@ -62,23 +62,9 @@ def locked(name: str) -> Iterator[None]:
     path = root() / "locks" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as handle:
-        while not _try_lock(handle.fileno()):
+        while not try_lock(handle.fileno()):
             time.sleep(0.05)
         yield
-
-
-def _try_lock(descriptor: int) -> bool:
-    with suppress(BlockingIOError, PermissionError):
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
-    return False
 
 
 def _sizes(folder: Path) -> Iterator[tuple[str, int]]:

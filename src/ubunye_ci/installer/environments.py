@@ -42,34 +42,33 @@ def ensure(
     python: str | None = None,
 ) -> Path:
     """The environment that holds these packages. A requirement overrules a locked version."""
-    python = python or base_python()
-    name, pins = _name(locks, requirements, workdir or Path.cwd(), python), _pins(locks)
+    python, workdir = python or base_python(), workdir or Path.cwd()
+    name, pins = _name(locks, requirements, workdir, python), _pins(locks)
 
     def build(folder: Path) -> None:
+        import shutil
+
         from ubunye_ci.installer import uv
 
         print(f"Setting up the environment {name}", file=sys.stderr, flush=True)
         uv.run(["venv"], "--no-project", "--python", python, folder)
         target = ["--python", str(python_of(folder))]
-        chosen = folder / "requirements.txt"
-        chosen.write_text("\n".join(dict.fromkeys(pins.splitlines())))
-        if requirements:
-            # uv keeps the versions that its output file already holds wherever it can.
-            names = folder / "requirements.in"
-            unpinned = re.sub(r"==\S+", "", pins)
-            plain = (item for item in requirements if not wanted.is_file(item))
-            names.write_text(unpinned + "\n".join(map(_as_line, plain)), encoding="utf-8")
-            files = filter(wanted.is_file, requirements)
-            options = ["--emit-index-url", "--emit-find-links", "-o", str(chosen)]
-            uv.run(["pip", "compile"], *target, *options, names, *files, cwd=workdir)
+        (work := folder / "requirements").mkdir()
+        chosen, names = work / "chosen.txt", work / "names.in"
         try:
-            uv.run(
-                ["pip", "install"], *target, "--no-deps", "--no-editable", "-r", chosen, cwd=workdir
-            )
+            chosen.write_text("\n".join(dict.fromkeys(pins.splitlines())))
+            items, cwd = wanted.copied(requirements, workdir, work / "copy")
+            if items:
+                # uv keeps the versions that its output file already holds wherever it can.
+                plain = "\n".join(item for item in items if not wanted.is_file(item))
+                names.write_text(re.sub(r"==\S+", "", pins) + plain, encoding="utf-8")
+                files = filter(wanted.is_file, items)
+                options = ["--emit-index-url", "--emit-find-links", "-o", str(chosen)]
+                uv.run(["pip", "compile"], *target, *options, names, *files, cwd=cwd)
+            uv.run(["pip", "install"], *target, "--no-deps", "--no-editable", "-r", chosen, cwd=cwd)
         finally:
             # They may name an index with its password, and this folder goes into CI caches.
-            for listing in folder.glob("requirements.*"):
-                listing.unlink()
+            shutil.rmtree(work)
 
     return cache.built(name, build)
 
@@ -104,7 +103,3 @@ def missing(extra: str) -> Failure:
         f"{MARKS[extra]} is not installed in {sys.prefix}. Install ubunye-ci with its '{extra}' "
         "extra, or use bin/ubunye-ci, which installs what it needs."
     )
-
-
-def _as_line(requirement: str) -> str:
-    return Path(requirement).as_uri() if Path(requirement).is_absolute() else requirement

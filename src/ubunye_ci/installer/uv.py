@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.files import digest_of
-from ubunye_ci.core.secrets import mask_logins
+from ubunye_ci.core.secrets import mask_logins, shortened
 from ubunye_ci.installer import base_python, cache, lock_file, pip_settings
 
 # A requirement's build script is other people's code, and the CI's inputs hold its token.
@@ -85,7 +85,7 @@ def _call(
         errors="replace",
     )
     if done.returncode:
-        said = mask_logins(done.stderr.strip())[-3000:]
+        said = shortened(mask_logins(done.stderr.strip()), -3000)
         raise Failure(
             "Could not install the Python packages. Check the requirements, and pip's index and "
             f"proxy settings. The installer said:\n{said}"

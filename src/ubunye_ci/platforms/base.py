@@ -37,6 +37,8 @@ class RunIdentity:
     git_commit: str | None = None
     git_branch: str | None = None
     deploy_target: str | None = None
+    #: A pull request's own last commit, where `git_commit` is its trial merge.
+    head_commit: str | None = None
 
     def as_dict(self) -> dict[str, str]:
         return {name: value for name in FIELDS if (value := getattr(self, name)) is not None}
@@ -61,7 +63,6 @@ class CiFacts(RunIdentity):
     event: str | None = None
     base: Base = field(default_factory=Base)
     default_branch: str | None = None
-    head_commit: str | None = None
     pull_request: int | None = None
     #: A fork's change, in an event that holds the repository's secrets.
     privileged_fork: bool = False

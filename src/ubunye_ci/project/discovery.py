@@ -9,11 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from ubunye_ci.core.errors import Failure, UsageError
+from ubunye_ci.core.files import RESULT_MARK
 from ubunye_ci.core.git import Git
 
 CONFIG, TRANSFORM = "config.yaml", "transformations.py"
-#: Marks a result folder as ours.
-RESULT_MARK = ".ubunye-ci-result"
 MAX_TASKS = 20_000
 _NOT_SOURCE_FOLDERS = {"node_modules", "site-packages", "__pycache__", "spark-warehouse"}
 _NOT_SOURCE_MARKS = {"pyvenv.cfg", "conda-meta", "spark-pipeline.yml", "_SUCCESS", RESULT_MARK}

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.installer import requirements
-from ubunye_ci.project import settings, tasks, yaml_file
+from ubunye_ci.project import scripts, settings, tasks, yaml_file
 from ubunye_ci.project.changes import Change
 from ubunye_ci.project.datasets import Dataset, Index, real_path
 from ubunye_ci.project.discovery import CONFIG, TRANSFORM, task_id
@@ -202,6 +202,8 @@ class Impact:
 
     def _changed_files(self, task: Task) -> Iterator[str]:
         installed = dependencies(self._project, task)
+        for path in requirements.sources(task.requirements, task.request.workdir):
+            installed += sorted(self.packs.gone & {*self.packs.under(self._project.relative(path))})
         used = chain(self.packs.files(task), self._data(task), installed, self._watched(task))
         return filter(self._differs, used)
 
@@ -257,6 +259,7 @@ def _effect(file: SettingsFile, task: Task) -> object:
     """All that a settings file decides about a task, on any deploy target."""
     section = task.document and task.document.data.get("ORCHESTRATION")
     named = task.rendered.variables | task.render(section).variables
+    named |= scripts.of_task(task).variables
 
     def used(variables: dict[str, str]) -> dict[str, str]:
         return {name: value for name, value in variables.items() if name in named}

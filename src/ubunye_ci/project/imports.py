@@ -55,14 +55,15 @@ class Tree(Protocol):
 def follow(
     start: Iterable[str],
     roots: Sequence[str],
+    beside: Sequence[str],
     tree: Tree,
     opened: Callable[[str], Iterable[str]] = lambda _: (),
 ) -> set[str]:
-    """These files, all that they import through `roots`, and what `opened` says each one opens."""
+    """These files, all that they import through `roots` or `beside`, and what they have `opened`."""
     found = set(start)
     while True:
         sources = {file: tree.source(file) for file in found if file.endswith(".py")}
-        added = [root for source in sources.values() for root in source.roots]
+        added = [*beside, *(root for source in sources.values() for root in source.roots)]
         anywhere = any(source.unknown_root for source in sources.values())
         more: set[str] = set()
         for file, source in sources.items():

@@ -8,15 +8,16 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from ubunye_ci.core.errors import Failure
+from ubunye_ci.core.files import RESULT_MARK
 from ubunye_ci.core.git import Git
 from ubunye_ci.installer import requirements
 from ubunye_ci.project import imports, scripts
 from ubunye_ci.project.datasets import Dataset
-from ubunye_ci.project.discovery import CONFIG, RESULT_MARK, TRANSFORM
+from ubunye_ci.project.discovery import CONFIG, TRANSFORM
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.settings import NAME as SETTINGS
 from ubunye_ci.project.tasks import Task
@@ -73,7 +74,7 @@ class Packs:
             folder = self._relative(task.folder.resolve())
             own = [name for name in self.under(folder) if self._belongs(name, folder)]
             start = [name for name in (*first, *own) if name in self._known]
-            used = imports.follow(start, roots, self, lambda name: self._opened(name, task))
+            used = imports.follow(start, roots, _beside(task), self, partial(self._opened, task))
             for path in map(self._relative, _local_inputs(task)):
                 used.update(self.under(path) if path.startswith(f"{folder}/") else ())
             self._packs[key] = sorted(name for name in used if not self._is_output(name))
@@ -121,7 +122,7 @@ class Packs:
         stem = self._relative(stem)
         return [name for name in (f"{stem}.py", f"{stem}/__init__.py") if name in self._known]
 
-    def _opened(self, name: str, task: Task) -> Iterator[str]:
+    def _opened(self, task: Task, name: str) -> Iterator[str]:
         source, folder = self.source(name), os.path.dirname(name)
         for mention in source.mentions:
             if "." in mention:
@@ -206,9 +207,8 @@ class DeployedCode:
         own += [str(settings.folder.resolve() / SETTINGS)] if settings.document else []
         # The process's own PYTHONPATH leads to installed packages, which no pack holds.
         roots = _roots(task, task.settings.environment)
-        return imports.follow(
-            [*map(os.path.normpath, entry_points(task)), *own, *also], roots, self
-        )
+        start = [*map(os.path.normpath, entry_points(task)), *own, *also]
+        return imports.follow(start, roots, _beside(task), self)
 
     def opened(self, task: Task, code: Iterable[str]) -> set[str]:
         """The small files that this code, or the transform's parameters, name."""
@@ -278,6 +278,11 @@ def _roots(task: Task, environment: Mapping[str, str]) -> list[str]:
         *map(str, task.import_paths),
         *(os.path.normpath(task.request.workdir / n) for n in named),
     ]
+
+
+def _beside(task: Task) -> list[str]:
+    """A .py script imports from its own folder too."""
+    return [str(path.parent) for path in scripts.paths(task) if path.suffix.lower() == ".py"]
 
 
 def _local_inputs(task: Task) -> list[Path]:

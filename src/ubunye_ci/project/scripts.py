@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ubunye_ci.core.findings import Finding
@@ -61,6 +61,19 @@ def of_task(task: Task) -> Scripts:
     return found
 
 
+def as_deployed(task: Task) -> tuple[list[Finding], set[str]]:
+    """The problems that no date or environment would mend, and the unset variables it needs."""
+
+    def given(names: set[str]) -> Scripts:
+        environment = {**task.request.environment, **dict.fromkeys(names, "1")}
+        request = replace(task.request, dt=task.request.dt or "2000-01-01", environment=environment)
+        return of_task(replace(task, request=request))
+
+    unset = {name for name in given(set()).environment if not task.environment.get(name)}
+    problems = given(unset).problems
+    return problems, {name for name in unset if given(unset - {name}).problems != problems}
+
+
 def _read(task: Task, path: Path, found: Scripts) -> Script:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"is over {MAX_BYTES // 1_000_000} MB. Load data through an input")
@@ -72,10 +85,10 @@ def _read(task: Task, path: Path, found: Scripts) -> Script:
         rendered = task.render(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise ValueError("is not UTF-8 text. Save it as UTF-8") from None
-    for why in (*rendered.missing.values(), *rendered.broken.values()):
-        raise ValueError(why)
     found.variables |= set(rendered.variables)
     found.environment |= set(rendered.environment)
+    for why in (*rendered.missing.values(), *rendered.broken.values()):
+        raise ValueError(why)
     return Script(str(path), list(statements(rendered.value)))
 
 

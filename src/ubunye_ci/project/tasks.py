@@ -38,6 +38,8 @@ class Request:
     deploy_target: str | None = None
     #: The target is the CI's own environment name, which need not be one of ours.
     target_is_implied: bool = False
+    #: `check` took dt from a commit, so the sandbox's own dt comes first.
+    dt_is_implied: bool = False
 
 
 @dataclass

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ubunye_ci.core.files import digest
+from ubunye_ci.core.secrets import shortened
 from ubunye_ci.records.record import StoredRecord, parse
 from ubunye_ci.records.store import RecordStore, Search, StoreError, spellings
 
@@ -54,7 +55,7 @@ class TableRequest:
         except Exception as error:  # Spark's errors have no common base across its versions
             cause = getattr(error, "java_exception", None) or error
             lines = str(cause).strip().splitlines() or [type(error).__name__]
-            return TableAnswer(problem=lines[0][:500].rstrip("."))
+            return TableAnswer(problem=shortened(lines[0], 500).rstrip("."))
         return TableAnswer(lasts=self._lasts(spark))
 
     def _lasts(self, spark: Any) -> bool:

@@ -6,6 +6,8 @@ import re
 from collections.abc import Collection
 from itertools import islice
 
+from ubunye_ci.core.secrets import shortened
+
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 # Control characters, those that reorder or break lines unseen, and those that XML forbids.
 _UNSEEN = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
@@ -17,13 +19,9 @@ def _spelled(found: re.Match[str]) -> str:
     return ascii(found[0])[1:-1]
 
 
-def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
 def line(text: str, limit: int = 300) -> str:
     r"""The text on one line, with a newline spelled `\n`."""
-    return _UNSEEN_IN_LINE.sub(_spelled, _cut(text, limit))
+    return _UNSEEN_IN_LINE.sub(_spelled, shortened(text, limit))
 
 
 def lines(text: str, limit: int = 4000) -> str:

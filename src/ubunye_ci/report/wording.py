@@ -51,7 +51,7 @@ def facts(report: Report) -> list[tuple[str, str]]:
     commit = str(identity.get("git_commit") or "")
     head = report.head_commit or commit
     pairs = {
-        "commit": head[:7],
+        "commit" if commit in ("", head) else "head commit": head[:7],
         "checkout": commit[:7] if commit != head else None,
         "base": (report.base_commit or "")[:7],
         "branch": identity.get("git_branch"),

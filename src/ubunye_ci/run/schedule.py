@@ -10,7 +10,7 @@ from functools import cached_property
 from ubunye_ci.batches.key import Batches
 from ubunye_ci.core.files import write_whole
 from ubunye_ci.engine.job import Job
-from ubunye_ci.project import spark_settings, writes
+from ubunye_ci.project import lfs, spark_settings, writes
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.selection import Selected
 from ubunye_ci.project.tasks import Task
@@ -55,6 +55,7 @@ class Schedule:
             batch, job = self.batches[task.id], self._job(task, spec)
             attempts[task.id] = Attempt(self.run, self.project, item, batch, job, spec)
         self._link(attempts)
+        unfetched = []
         for attempt in attempts.values():
             task, spec = attempt.task, attempt.spec
             reasons = task.problems or task.missing
@@ -62,10 +63,14 @@ class Schedule:
                 reasons = [*self.batches[task.id].scripts.problems]
                 reasons += () if self.run.runner.session else needs.missing_jars(task, spec)
                 reasons += tables.refusals(task) if attempt.job.tables_vanish else []
+                if pointers := list(lfs.of_task(self.project, task)):
+                    reasons, unfetched = [*reasons, *pointers], [attempt]
             if reasons:
                 attempt.refuse(reasons)
             elif spec and spec.catalog:
                 self.run.note("local-tables", tables.are_local(task, self.project))
+        for attempt in (attempt for attempt in attempts.values() if unfetched and attempt.spec):
+            attempt.needs = unfetched  # the checkout is at fault, so nothing starts
         return attempts
 
     def _job(self, task: Task, spec: Spec | None) -> Job:

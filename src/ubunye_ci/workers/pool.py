@@ -5,15 +5,13 @@ from __future__ import annotations
 import itertools
 import os
 import queue
-import shutil
 import signal
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from pathlib import Path
 
+from ubunye_ci.core import temporary
 from ubunye_ci.engine.job import Fault, Outcome
 from ubunye_ci.workers.process import Events, Process
 from ubunye_ci.workers.protocol import Reply, Spec
@@ -53,7 +51,8 @@ class Pool:
         self.cancelled = False
 
     def __enter__(self) -> Pool:
-        self._scratch = Path(tempfile.mkdtemp(prefix="ubunye-ci-"))
+        self._held = ExitStack()
+        self._scratch = self._held.enter_context(temporary.folder())
         signals = [getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP")]
         self._handlers = {
             number: signal.signal(number, self._signal) for number in filter(None, signals)
@@ -72,7 +71,7 @@ class Pool:
         finally:
             for worker in self._workers:
                 worker.kill()
-            shutil.rmtree(self._scratch, ignore_errors=True)
+            self._held.close()
             for number, handler in self._handlers.items():
                 signal.signal(number, handler)
         if self.cancelled and not error:

@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 
+from ubunye_ci.core import temporary
 from ubunye_ci.core.errors import Failure
 
 # DuckDB goes somewhat past its limit, and each thread needs working memory of its own.
@@ -36,11 +37,11 @@ class Database:
 
 @contextmanager
 def database() -> Iterator[Database]:
-    with tempfile.TemporaryDirectory(prefix="ubunye-diff-") as scratch:
+    with temporary.folder() as scratch:
         settings: dict[str, Any] = {
             "memory_limit": _MEMORY,
             "threads": min(os.cpu_count() or 1, _THREADS),
-            "temp_directory": scratch,
+            "temp_directory": str(scratch),
             "preserve_insertion_order": False,
             "autoinstall_known_extensions": False,
         }

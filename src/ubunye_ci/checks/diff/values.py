@@ -98,4 +98,6 @@ def floats(value: str, kind: Any, depth: int = 0) -> str:
 
 
 def as_text(value: str) -> str:
-    return f"left({value}::VARCHAR, 1000)"
+    """Marked where it is cut, as `secrets.shortened` does it."""
+    text = f"{value}::VARCHAR"
+    return f"CASE WHEN length({text}) > 1000 THEN left({text}, 999) || '…' ELSE {text} END"

@@ -71,7 +71,9 @@ class Compute:
         self._warn_of_gaps()
 
     def dependencies(self, folder: str) -> list[str]:
-        lines = [line for line in self.step.requirements if line != needs.SPARK]
+        lines = [line for line in self.step.requirements if line not in needs.SPARK]
+        if self.step.task.backend == "spark":  # the runtime's pandas stays too
+            lines = [line.replace("ubunye-engine[pandas]", "ubunye-engine") for line in lines]
         return [
             posixpath.normpath(f"{folder}/{line}") if line.startswith("./") else line
             for line in lines

@@ -9,7 +9,7 @@ from typing import Any
 
 from ubunye_ci.core.secrets import secrets_in
 from ubunye_ci.engine import configs
-from ubunye_ci.exports import assets, marks, orchestration, source
+from ubunye_ci.exports import assets, marks, needs, orchestration, source
 from ubunye_ci.exports.source import as_text
 from ubunye_ci.exports.spec import Files, JobSpec, JobStep, Refused
 from ubunye_ci.exports.targets import Target
@@ -26,6 +26,9 @@ _DELTA_OPTIONS = {"version_as_of": "versionAsOf", "timestamp_as_of": "timestampA
 def render(job: JobSpec) -> Files:
     (step,) = job.steps
     task, mark = step.task, marks.sentence(job.target, job.source)
+    if named := ", ".join([*task.settings.before, *task.settings.after]):
+        message = f"A Spark pipeline cannot run the task's scripts ({named}). Export to an orchestrator instead."
+        raise Refused(task.finding("export-unsupported", message))
     root = Path(os.path.normpath(task.folder / ("../" * len(Path(task.path).parts))))
     pack = [root / name for name in job.packs().files(task)]
     used = without_strays(task, pack)
@@ -196,7 +199,7 @@ def _report_losses(step: JobStep, used: list[Path]) -> None:
     )
     if engine:
         message = (
-            f"The task imports {', '.join(engine)}, so the pipeline needs ubunye-engine installed."
+            f"The task imports {', '.join(engine)}, so the pipeline needs {needs.ENGINE} installed."
         )
         step.warn("export-needs-engine", message)
     if task.requirements:

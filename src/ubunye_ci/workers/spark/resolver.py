@@ -10,7 +10,6 @@ import re
 import secrets
 import shutil
 import subprocess
-import tempfile
 import threading
 from collections.abc import Sequence
 from functools import partial
@@ -19,6 +18,8 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
+from ubunye_ci.core import temporary
+from ubunye_ci.core.secrets import shortened
 from ubunye_ci.workers.spark.distribution import Distribution
 from ubunye_ci.workers.spark.maven import Repositories, Unreachable
 
@@ -35,8 +36,8 @@ def resolve(
     folder: Path,
 ) -> list[str]:
     """Put the jars into the folder, and give their paths in a repository."""
-    with tempfile.TemporaryDirectory(prefix="ubunye-ci-") as name:
-        work, troubles, word = Path(name), list[str](), secrets.token_hex(16)
+    with temporary.folder() as work:
+        troubles, word = list[str](), secrets.token_hex(16)
 
         class Handler(SimpleHTTPRequestHandler):
             def send_head(self) -> Any:
@@ -56,7 +57,7 @@ def resolve(
             def log_message(self, *_: Any) -> None:
                 pass
 
-        with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=name)) as server:
+        with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=str(work))) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             address = f"http://127.0.0.1:{server.server_port}/{word}/"
             (work / "settings.xml").write_text(_SETTINGS.format(address))
@@ -73,7 +74,9 @@ def resolve(
         if troubles or done.returncode:
             lost = re.search(r":: ([\w.-]+)#([\w.-]+);([^\s:!]+)(: not found|!)", done.stdout)
             cause = (
-                f"no repository has {':'.join(lost.groups()[:3])}" if lost else done.stderr[-300:]
+                f"no repository has {':'.join(lost.groups()[:3])}"
+                if lost
+                else shortened(done.stderr, -300)
             )
             raise Unreachable(next(iter(troubles), cause))
         used = (work / "used.txt").read_text()
