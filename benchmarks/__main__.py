@@ -3,6 +3,7 @@
 With words, only the tables and rows whose names hold one of them are measured.
 """
 
+import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -18,8 +19,11 @@ from benchmarks.timing import REPEATS, Took
 SHAPES = {
     "12 Spark tasks": ("spark", chains, 12),
     "200 pandas tasks": ("pandas", chains, 200),
+    "12 Delta tasks": ("spark", chains, 12, 2000, "delta", projects.ANY_CODE),
     "one Spark task": ("spark", chains, 1),
     "one pandas task": ("pandas", chains, 1),
+    "200 pandas tasks, each in a copy": ("pandas", chains, 200, 2000, "parquet", projects.ANY_CODE),
+    "12 Spark tasks, each in a copy": ("spark", chains, 12, 2000, "parquet", projects.ANY_CODE),
     "a chain of 50 pandas tasks": ("pandas", line, 50),
     "a fan-out of 50 pandas tasks": ("pandas", fan, 50),
     "a chain of 20 Spark tasks": ("spark", line, 20),
@@ -65,7 +69,9 @@ def tables(folder):
         repeats = 1 if "Spark tasks on 5" in name else REPEATS
         return (
             f"Run {name}",
-            lambda: work.running(project(*shape), backend, repeats, per_task=bool(goal)),
+            lambda: work.running(
+                project(*shape), backend, repeats, per_task=bool(goal) and "Delta" not in name
+            ),
             goal,
         )
 
@@ -79,6 +85,7 @@ def tables(folder):
     set_up = cache(partial(setting_up.measure, folder / "set-up"))
     goals = [
         run("12 Spark tasks", faster(command=10, loop=2)),
+        run("12 Delta tasks", faster(loop=2)),
         run("200 pandas tasks", faster(command=30, loop=3)),
         run("one Spark task", faster(command=2)),
         ("Export 200 tasks", on_200(work.exporting), faster(command=50)),
@@ -100,8 +107,8 @@ def tables(folder):
     ]
     return {
         "Against the goals": goals,
-        "Other shapes": list(map(run, list(SHAPES)[3:])),
-        "Through the action": list(map(job, SHAPES)),
+        "Other shapes": list(map(run, list(SHAPES)[4:])),
+        "Through the action": [job(name) for name in SHAPES if not re.search("Delta|copy", name)],
     }
 
 

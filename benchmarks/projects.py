@@ -23,6 +23,8 @@ PRICE = 'rows.with_columns(total=nw.col("quantity") * nw.col("cents"))'
 REPRICE = 'rows.with_columns(total=nw.col("quantity") * nw.col("cents") - 1)'
 SUM = 'rows.group_by("region").agg(nw.col("total").sum())'
 POSITIVE = 'rows.filter(nw.col("total") > 0)'
+#: Any import beyond the frame libraries makes a task run in a copy of its worker.
+ANY_CODE = "import os\n"
 UDF = 'sources["rows"].withColumn("label", udf(lambda text: text.upper())("region"))'
 
 
@@ -31,6 +33,10 @@ class Project:
     root: Path
     #: In an order that they can run in.
     tasks: list[str] = field(default_factory=list)
+    #: Of the outputs. Delta tables are merged into or appended to, as our users' are.
+    file_format: str = "parquet"
+    #: Lines to put above each task's code.
+    header: str = ""
 
     def add(self, task_id, expression, after=None, key="order_id", rows=2000):
         folder = self.root / "pipelines" / task_id
@@ -47,6 +53,11 @@ class Project:
             "file_format": "parquet",
             "mode": "overwrite",
         }
+        if self.file_format == "delta":
+            source = {"format": "delta", "path": source["path"]} if after else source
+            result = {"format": "delta", "path": result["path"], "mode": "append"}
+            if after and key:
+                result.update(mode="merge", merge_keys=[key])
         section = {"inputs": {"rows": source}, "outputs": {"result": result}}
         if key:
             section["expectations"] = {"result": {"rules": [{"unique": key}]}}
@@ -65,7 +76,7 @@ class Project:
     def code(self, task_id, expression):
         imports = "from pyspark.sql.functions import udf\n" * (expression == UDF)
         (self.root / "pipelines" / task_id / "transformations.py").write_text(
-            imports + CODE.format(expression)
+            self.header + imports + CODE.format(expression)
         )
 
     def git(self, *arguments):
@@ -96,9 +107,9 @@ def _write_orders(path, rows, seed):
     )
 
 
-def chains(root, tasks, rows=2000):
+def chains(root, tasks, rows=2000, file_format="parquet", header=""):
     """Independent chains of four: stage, price, sum, filter."""
-    project = Project(root)
+    project = Project(root, file_format=file_format, header=header)
     for shop in (f"shop{number:03}" for number in range(max(1, tasks // 4))):
         last = project.add(f"{shop}/stage/orders", KEEP, rows=rows)
         if tasks > 1:

@@ -4,6 +4,8 @@ Each function gives the times by name, with ours under "ours".
 """
 
 import json
+import os
+import shlex
 import shutil
 import tempfile
 import time
@@ -13,6 +15,7 @@ from pathlib import Path
 from benchmarks import projects
 from benchmarks.timing import REPEATS, in_turns, median, timed
 from ubunye_ci.installer import environments
+from ubunye_ci.workers.spark import connectors, distribution, jars
 
 OURS = [environments.base_python(), Path(__file__).resolve().parents[1] / "bin/ubunye-ci"]
 LOOP = Path(__file__).with_name("loop.py")
@@ -49,30 +52,42 @@ def fresh(project):
 
 
 @cache
-def _set_up(backend):
+def _set_up(backend, file_format="parquet"):
     """The first call builds the environment, and the second the JVM's class archive."""
     with tempfile.TemporaryDirectory() as folder:
-        project = projects.chains(Path(folder), 4)
+        project = projects.chains(Path(folder), 4, file_format=file_format)
         timed([[*OURS, "run", "--backend", backend]] * 2, project.root)
-        timed(engine_runs(backend, project.tasks[:1]), project.root)  # compiles its modules
+        # Compiles its modules.
+        timed(engine_runs(backend, project.tasks[:1]), project.root, **_for_peers(project))
+
+
+def _for_peers(project):
+    """The jars that we use, as files, so that no peer waits for a resolver."""
+    if project.file_format != "delta":
+        return {}
+    ours = jars.Jars(distribution.find(str(python("spark")), None), {}, os.environ)
+    ours.add(connectors.DELTA)
+    conf = {**ours.settings({}, {}), "spark.driver.extraClassPath": os.pathsep.join(ours.files)}
+    flags = [word for item in conf.items() for word in ("--conf", "=".join(item))]
+    return {"PYSPARK_SUBMIT_ARGS": shlex.join([*flags, "pyspark-shell"])}
 
 
 def running(project, backend, repeats=REPEATS, per_task=False):
     found = []
 
-    def measure(*commands):
+    def measure(*commands, **variables):
         fresh(project)
-        took = timed(commands, project.root, PYSPARK_PYTHON=str(python(backend)))
+        took = timed(commands, project.root, PYSPARK_PYTHON=str(python(backend)), **variables)
         found.append(hashes(project.root / "pipelines/.ubunye/lineage"))
         assert found[-1] == found[0] and len(found[0]) == len(project.tasks), "the hashes differ"
         return took
 
-    _set_up(backend)
+    _set_up(backend, project.file_format)
     ours = partial(measure, [*OURS, "run", "--backend", backend])
     command = partial(measure, *engine_runs(backend, project.tasks))
     if len(project.tasks) == 1:
         return in_turns({"ours": ours, "command": command}, repeats)
-    loop = partial(measure, [python(backend), LOOP, backend, *project.tasks])
+    loop = partial(measure, [python(backend), LOOP, backend, *project.tasks], **_for_peers(project))
     return {
         **({"command": command()} if per_task else {}),
         **in_turns({"ours": ours, "loop": loop}, repeats),

@@ -80,7 +80,8 @@ def test_a_hive_metastore_in_postgres_keeps_tables_for_the_next_runner(repo, dat
     conf = {
         "spark.sql.catalogImplementation": "hive",
         "spark.sql.warehouse.dir": str(tmp_path / "warehouse"),
-        "spark.hadoop.datanucleus.schema.autoCreateAll": "true",
+        # In place of schematool. With constraints too, Hive would wait on its own locks.
+        "spark.hadoop.datanucleus.schema.autoCreateTables": "true",
         "spark.hadoop.hive.metastore.schema.verification": "false",
         f"{hive}.ConnectionURL": database.url("metastore"),
         f"{hive}.ConnectionDriverName": "org.postgresql.Driver",

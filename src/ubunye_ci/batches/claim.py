@@ -71,12 +71,11 @@ class Claim:
             for entry in one
         ]
 
-    def entries(self, name: str) -> list[Entry]:
-        """What other runs did to the batch, under a task of this name."""
-        ledgers = map(self._ledger, reversed(self._request.keys.ledgers(name)))
-        return [
-            entry for ledger in ledgers for entry in ledger.read() if entry.run_id != self._run_id
-        ]
+    def entries(self, names: Sequence[str]) -> list[Entry]:
+        """What other runs did to the batch, under these names of a task. Today's key comes last."""
+        keys = [key for name in names for key in self._request.keys.ledgers(name)]
+        found = [entry for key in reversed(keys) for entry in self._ledger(key).read()]
+        return [entry for entry in found if entry.run_id != self._run_id]
 
     def state(self, output: str, entries: Sequence[Entry]) -> state.OutputState:
         folder = self._request.appends[output] if output in self.guarded else None

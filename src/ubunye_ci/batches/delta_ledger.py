@@ -37,9 +37,9 @@ class DeltaLedger:
     def appenders(self) -> list[tuple[str, Origin]]:
         return [(c.time, Origin.read(c.note["batch"]["origin"])) for c in self._appends]
 
-    def entries(self, key: str, field: str = "key") -> list[Entry]:
-        """The commits of the batch with this key, whether or not their rows are still there."""
-        return [self._entry(c) for c in self._appends if c.note["batch"].get(field) == key]
+    def entries(self, keys: list[str], field: str = "key") -> list[Entry]:
+        """The commits of the batch with these keys, whether or not their rows are still there."""
+        return [self._entry(c) for c in self._appends if c.note["batch"].get(field) in keys]
 
     def number(self, application: str) -> int:
         own = (

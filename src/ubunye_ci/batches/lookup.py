@@ -28,18 +28,18 @@ class Lookup:
             one for table in self.tables.values() for one in table.appenders()
         ]
         earlier.sort(key=lambda one: one[0])
-        self._former_names = self._appender.find_name([origin for _, origin in earlier])
+        self._names, self._doubtful = self._appender.find_names([origin for _, origin in earlier])
 
     def states(self) -> dict[str, OutputState]:
         origin, outputs = self._appender.origin, sorted(self._request.appends)
-        noted = self._claim.entries(origin.name)
-        found = {output: self._state(output, origin.name, noted) for output in outputs}
+        noted = self._claim.entries(self._names)
+        found = {output: self._state(output, self._names, noted) for output in outputs}
         lacking = [
             output for output in outputs if not (found[output].writers or found[output].doubt)
         ]
-        for name in self._former_names if lacking else ():
-            noted = self._claim.entries(name)
-            for then in (self._state(output, name, noted) for output in lacking):
+        for name in self._doubtful if lacking else ():
+            noted = self._claim.entries([name])
+            for then in (self._state(output, [name], noted) for output in lacking):
                 if entry := then.doubt or next(iter(then.writers), None):
                     raise refusals.other_task(origin.task, origin.name, name, entry)
         return found
@@ -49,22 +49,22 @@ class Lookup:
         key = self._request.keys.ledgers(name or self._appender.origin.name)[0]
         return short([key, self._request.destinations[output].partition("-")[2]])
 
-    def in_table(self, output: str, name: str | None = None) -> list[Entry]:
+    def in_table(self, output: str, names: list[str] | None = None) -> list[Entry]:
         """The batch's commits."""
-        table = self.tables[output]
-        return self._of_this_environment(table.entries(self.table_key(output, name)), output)
+        keys = [self.table_key(output, name) for name in names or self._names]
+        return self._of_this_environment(self.tables[output].entries(keys), output)
 
     def in_other_batch(self, output: str) -> Entry | None:
         if table := self.tables.get(output):
-            family = table.entries(self._request.keys.family(self._appender.origin.name), "family")
+            family = table.entries(list(map(self._request.keys.family, self._names)), "family")
             others = [e for e in family if e.about["batch"]["key"] != self.table_key(output)]
             if standing := table.standing(others):
                 return standing[-1]
         return self._claim.in_other_batch(output)
 
-    def _state(self, output: str, name: str, noted: list[Entry]) -> OutputState:
+    def _state(self, output: str, names: list[str], noted: list[Entry]) -> OutputState:
         if table := self.tables.get(output):
-            if commits := self.in_table(output, name):
+            if commits := self.in_table(output, names):
                 try:
                     return table.state(commits)
                 except Inexact as why:

@@ -50,24 +50,25 @@ class Appender:
     root: str
     in_git: bool
 
-    def find_name(self, earlier: Sequence[Origin]) -> list[str]:
+    def find_names(self, earlier: Sequence[Origin]) -> tuple[list[str], list[str]]:
         """Take up the name that it had, given all who appended to its destinations, oldest first.
 
-        Gives the names of tasks that are gone, and that it may or may not have been.
+        Gives all its names, and those of tasks that are gone and that it may or may not have been.
         """
         mine = self.origin
-        if self.is_named:
-            return []
         holders = {one.name: one for one in earlier}
         gone = [one for one in holders.values() if one.task != mine.task and not self._exists(one)]
-        twins = [one for one in gone if one.code == mine.code]
-        if own := [one for one in holders.values() if one.task == mine.task]:
-            mine.name = own[-1].name
-        elif len(twins) == 1 and mine.code not in self.co_writers.values():
-            mine.name = twins[0].name
-        while (holder := holders.get(mine.name)) and holder not in (*own, *gone):
-            mine.name += "+"  # a task that was renamed took this id with it
-        return [one.name for one in gone if one.name != mine.name and self._may_have_been(one)]
+        own = [one for one in holders.values() if one.task == mine.task]
+        twins = {one.task for one in gone if one.code == mine.code}
+        if len(twins) == 1 and mine.code not in self.co_writers.values():
+            own = [one for one in gone if one.task in twins] + own
+        if not self.is_named:
+            mine.name = own[0].name if own else mine.name
+            while (holder := holders.get(mine.name)) and holder not in (*own, *gone):
+                mine.name += "+"  # a task that was renamed took this id with it
+        names = list(dict.fromkeys([mine.name, *(one.name for one in own)]))
+        doubtful = [one.name for one in gone if one.name not in names and self._may_have_been(one)]
+        return names, [] if self.is_named else doubtful
 
     def tells_apart(self, other: Origin) -> bool | str:
         """Whether the environment makes that append another batch, or a variable that leaves it open."""
