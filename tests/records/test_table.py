@@ -15,6 +15,7 @@ LOAD = "shop/load/orders"
 NOTEBOOK = """
 import json, pathlib, shlex
 from pyspark.sql import SparkSession
+from ubunye.core.runs import BatchFinished
 from ubunye_ci import api, cli
 from ubunye_ci.records import stores
 
@@ -25,8 +26,8 @@ spark = (
 )
 try:
     api.run_task("pipelines/shop/load/orders", dt="2026-07-01", spark=spark)
-except Exception as error:
-    refusal = type(error).__name__
+except BatchFinished:
+    refusal = "BatchFinished"
 query = "SELECT status, get_json_object(record, '$.environment.identity.git_commit') FROM default.runs"
 rows = sorted(map(list, spark.sql(query).collect()))
 store = stores.open_store("default.runs", lambda request: request.run(spark))

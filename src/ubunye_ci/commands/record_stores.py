@@ -101,7 +101,9 @@ class StoreOpener:
         task = self._task()
         task = replace(task, request=replace(task.request, backend="spark"))
         conf = spark_settings.of_task(task)
-        spec = specs.spec(task, conf, task.environment, needs_of([], [], tables=True, small=True))
+        # Its settings may call for jars, such as a metastore's driver.
+        needs = needs_of([task] if self._tasks else [], [], tables=True, small=True)
+        spec = specs.spec(task, conf, task.environment, needs)
         return partial(table_workers.ask, stack.enter_context(Pool(1)), spec)
 
 

@@ -53,9 +53,7 @@ class TableRequest:
                 )
             _append(spark, name, self.rows)
         except Exception as error:  # Spark's errors have no common base across its versions
-            cause = getattr(error, "java_exception", None) or error
-            lines = str(cause).strip().splitlines() or [type(error).__name__]
-            return TableAnswer(problem=shortened(lines[0], 500).rstrip("."))
+            return TableAnswer(problem=_cause(error))
         return TableAnswer(lasts=self._lasts(spark))
 
     def _lasts(self, spark: Any) -> bool:
@@ -126,6 +124,20 @@ class TableStore(RecordStore):
             raise StoreError(answer.problem)
         self._lasts = answer.lasts
         return answer
+
+
+def _cause(error: Exception) -> str:
+    """Hive wraps the reason several times over, so the innermost is given too."""
+    chain: list[Any] = [getattr(error, "java_exception", None) or error]
+    with suppress(Exception):  # only Java's exceptions have a cause to ask for
+        java = getattr(error, "_origin", None) or chain[0]
+        while len(chain) < 20 and (java := java.getCause()):
+            chain.append(java)
+    lines = (
+        shortened(str(one).strip().partition("\n")[0], 500).rstrip(".")
+        for one in (chain[0], chain[-1])
+    )
+    return ": ".join(dict.fromkeys(lines)) or type(error).__name__
 
 
 def _select(spark: Any, table: str, column: str, texts: Sequence[str]) -> list[Row]:
