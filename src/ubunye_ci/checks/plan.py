@@ -101,9 +101,7 @@ class Plan:
         needs = {}
         for live in {inputs.live for inputs in resolved.values()}:
             alike = [name for name, inputs in resolved.items() if inputs.live == live]
-            blocks = [
-                one.block for name in alike for one in resolved[name].all_sources if one.block
-            ]
+            blocks = [s.block for name in alike for s in resolved[name].all_sources if s.block]
             users = [side.project.tasks[name] for name in alike]
             needs[live] = needs_of(users, blocks, tables=live, small=small and not live)
         for name, inputs in resolved.items():

@@ -103,13 +103,8 @@ class Comparison:
     ) -> DataDiff:
         options = self._options(name)
         options["ignore"] += more
-        return diff.compare(
-            name,
-            base.files(name) if base else [],
-            head.files(name),
-            samples=self.samples,
-            **options,
-        )
+        before = base.files(name) if base else []
+        return diff.compare(name, before, head.files(name), samples=self.samples, **options)
 
     def _options(self, name: str) -> dict[str, Any]:
         task = self.head.task

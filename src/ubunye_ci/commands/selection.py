@@ -85,10 +85,7 @@ def register_project(session: Session, project: Project) -> None:
     for task in project.tasks.values():
         task.register_secrets(session.redactor)
         used = task.sources + task.destinations
-        session.inputs += [
-            task.folder,
-            *(dataset.path for dataset in used if dataset.kind == "local"),
-        ]
+        session.inputs += [task.folder, *(one.path for one in used if one.kind == "local")]
 
 
 def _on_date_of(project: Project, commit: str) -> Project:

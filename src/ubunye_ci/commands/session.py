@@ -28,21 +28,10 @@ from ubunye_ci.report.wording import tally
 
 # Other files and programs depend on these, and users' secrets are never put in them.
 _UNMASKED = frozenset(
-    {
-        "schema",
-        "command",
-        "status",
-        "findings.rule",
-        "findings.severity",
-        "findings.task",
-        "findings.file",
-    }
-    | {
-        f"tasks.{key}"
-        for key in ("id", "path", "status", "why", "upstream", "record", "log", "exports")
-    }
-    | {"tasks.outputs.state", "tasks.outputs.data_hash", "tasks.correlation_id", "release_id"}
-    | {"shard", "call.split", "call.dates"}
+    {"schema", "command", "status", "release_id", "shard", "call.split", "call.dates"}
+    | {f"findings.{key}" for key in ("rule", "severity", "task", "file")}
+    | {f"tasks.{key}" for key in ("id", "path", "status", "why", "upstream", "correlation_id")}
+    | {f"tasks.{key}" for key in ("record", "log", "exports", "outputs.state", "outputs.data_hash")}
 )
 _REPORT_IT = "Please report this at https://github.com/ubunye/action/issues."
 
@@ -87,10 +76,7 @@ class Session:
     def identify(self, folder: Path | None, deploy_target: str | None = None) -> None:
         found = identity.collect_identity(task_dir=folder).as_dict()
         self.report.head_commit = found.get("head_commit")
-        self.report.identity = {
-            **found,
-            **({"deploy_target": deploy_target} if deploy_target else {}),
-        }
+        self.report.identity = found | ({"deploy_target": deploy_target} if deploy_target else {})
 
     def masked_report(self) -> Report:
         return Report.model_validate(self.redactor.data(self.report.model_dump(), _UNMASKED))
@@ -172,11 +158,9 @@ def _publish(session: Session, quiet: bool) -> None:
 
 
 def _show(session: Session, report: Report, quiet: bool) -> None:
-    platform, on_terminal = (
-        session.platform,
-        sys.stdout.isatty() and not session.platform.facts.platform,
-    )
-    if report.tasks and session._out and on_terminal:
+    platform, out = session.platform, session._out
+    on_terminal = sys.stdout.isatty() and not platform.facts.platform
+    if report.tasks and out and on_terminal:
         from ubunye_ci.report.terminal import print_table
 
         print_table(report)
@@ -185,12 +169,8 @@ def _show(session: Session, report: Report, quiet: bool) -> None:
             print(f"{finding.severity}: {finding.message}", file=sys.stderr)
         else:
             platform.annotate(finding, session.root)
-    if session._out and not quiet and not any(f.rule == "wrong-call" for f in report.findings):
-        where = (
-            os.path.relpath(session._out)
-            if session._out.is_relative_to(Path.cwd())
-            else session._out
-        )
+    if out and not quiet and not any(f.rule == "wrong-call" for f in report.findings):
+        where = os.path.relpath(out) if out.is_relative_to(Path.cwd()) else out
         platform.line(
             f"{report.command} {report.status}: {tally(report)} ({report.seconds:.1f} s). Results: {where}"
         )

@@ -138,13 +138,10 @@ class JobStep:
     @property
     def needed_environment(self) -> list[str]:
         """The variables that the config or a script names, with no default here or in ubunye-ci.yaml."""
-        rendered = self.task.rendered
-        named = {
-            name
-            for name, uses in rendered.environment.items()
-            if not self.task.environment.get(name) and rendered.missing.keys() & uses
-        }
-        return sorted(named | scripts.as_deployed(self.task)[1])
+        task, missing = self.task, self.task.rendered.missing.keys()
+        named = {name for name, uses in task.rendered.environment.items() if missing & uses}
+        unset = {name for name in named if not task.environment.get(name)}
+        return sorted(unset | scripts.as_deployed(task)[1])
 
     def relative(self, path: Path | str) -> str:
         return os.path.relpath(path, self.home).replace(os.sep, "/")

@@ -61,9 +61,7 @@ class Impact:
     def earlier(self) -> dict[str, Task]:
         """The base's version of each task whose config or settings are edited, or that is gone."""
         project = self._project
-        folders = [
-            folder.resolve() for folder in project.request.folders or [project.request.workdir]
-        ]
+        folders = list(map(Path.resolve, project.request.folders or [project.request.workdir]))
         files = {
             t.folder: t.document.content
             for t in project.tasks.values()
@@ -106,9 +104,7 @@ class Impact:
 
     @property
     def removed(self) -> dict[str, Task]:
-        return {
-            name: task for name, task in self.earlier.items() if name not in self._project.tasks
-        }
+        return {n: task for n, task in self.earlier.items() if n not in self._project.tasks}
 
     @cached_property
     def orphans(self) -> dict[str, list[tuple[str, str, Dataset]]]:
@@ -137,11 +133,8 @@ class Impact:
         why = {name: f"read from {lost[0][1]}" for name, lost in self.orphans.items()}
         for name in self.changed:
             if project.tasks[name].problems:
-                why.update(
-                    dict.fromkeys(
-                        project.graph.might_read(project.tasks[name]), f"may read from {name}"
-                    )
-                )
+                readers = project.graph.might_read(project.tasks[name])
+                why.update(dict.fromkeys(readers, f"may read from {name}"))
         below = project.graph.descendants([*self.changed, *why])
         why.update({name: f"reads from {parent}" for name, parent in below.items()})
         chosen = {
@@ -226,11 +219,8 @@ class Impact:
             return True
         if (before := self.change.before(name)) is None:
             return True
-        meaning = (
-            requirements.lines
-            if is_listing
-            else partial(_yaml_meaning, is_config=path.name == CONFIG)
-        )
+        of_yaml = partial(_yaml_meaning, is_config=path.name == CONFIG)
+        meaning = requirements.lines if is_listing else of_yaml
         try:
             return meaning(before) != meaning(path.read_bytes())
         except Failure:

@@ -84,9 +84,7 @@ def _imported(
     for module in source.modules:
         parts = module.split(".")
         # The first folder that has the module hides the rest; sys.path edits may come before it.
-        homes = [root for root in roots if tree.module_at(os.path.join(root, parts[0]))][
-            :1
-        ] or roots
+        homes = [r for r in roots if tree.module_at(os.path.join(r, parts[0]))][:1] or roots
         unknown = anywhere and parts[0] not in sys.stdlib_module_names
         for home in (*homes, *added, *(tree.guess(parts, found) if unknown else ())):
             for length in range(1, len(parts) + 1):
@@ -153,9 +151,8 @@ class _Reader:
             source.unknown_root |= not roots
         elif name in ("import_module", "__import__") and call.args:
             argument = call.args[0]
-            source.modules.update(
-                known := [name for name in self._values(argument) if "*" not in name]
-            )
+            known = [name for name in self._values(argument) if "*" not in name]
+            source.modules.update(known)
             if not known:
                 start = [n for n in ast.walk(argument) if isinstance(n, ast.Constant)][:1]
                 source.prefixes.add(str(start[0].value) if start else "")

@@ -91,9 +91,8 @@ class Packs:
             return [path]
         if path == ".":
             return self._sorted
-        return self._sorted[
-            bisect_left(self._sorted, f"{path}/") : bisect_left(self._sorted, f"{path}0")
-        ]
+        start, end = (bisect_left(self._sorted, path + mark) for mark in "/0")
+        return self._sorted[start:end]
 
     def data(self, dataset: Dataset) -> list[str]:
         """The source files that a local input reads."""
@@ -133,11 +132,8 @@ class Packs:
             glob = self._relative(os.path.join(task.request.workdir, pattern))
             fixed = glob.partition("*")[0].rpartition("/")[0]
             if fixed and fixed not in self._above_tasks:
-                yield from (
-                    n
-                    for n in self.under(fixed)
-                    if fnmatchcase(n, glob) and "readme" not in n.lower()
-                )
+                fitting = (n for n in self.under(fixed) if fnmatchcase(n, glob))
+                yield from (n for n in fitting if "readme" not in n.lower())
         if source.opens_neighbours and folder and folder not in self._above_tasks:
             endings = tuple(m[m.rindex(".") :] for m in source.mentions if re.search(r"\.\w+$", m))
             for neighbour in self.under(folder):
@@ -147,9 +143,7 @@ class Packs:
 
     @cached_property
     def _above_tasks(self) -> set[str]:
-        return {
-            str(p.as_posix()) for t in self._project.tasks.values() for p in Path(t.path).parents
-        }
+        return {p.as_posix() for t in self._project.tasks.values() for p in Path(t.path).parents}
 
     @cached_property
     def _folders_holding(self) -> dict[str, list[str]]:
@@ -274,10 +268,8 @@ def _is_named(path: Path, text: str) -> bool:
 
 def _roots(task: Task, environment: Mapping[str, str]) -> list[str]:
     named = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
-    return [
-        *map(str, task.import_paths),
-        *(os.path.normpath(task.request.workdir / n) for n in named),
-    ]
+    folders = [*task.import_paths, *(task.request.workdir / name for name in named)]
+    return list(map(os.path.normpath, folders))
 
 
 def _beside(task: Task) -> list[str]:
@@ -318,8 +310,6 @@ def _source_files(project: Project, outside_links: list[str]) -> Iterator[str]:
         # A submodule, a link to a folder, or a task that git ignores.
         for parent, below, files in os.walk(path):
             generated = "pyvenv.cfg" in files or RESULT_MARK in files
-            below[:] = (
-                [] if generated else [f for f in below if f[0] != "." and f != "node_modules"]
-            )
+            below[:] = [f for f in below if not generated and f[0] != "." and f != "node_modules"]
             if not generated:
                 yield from (project.relative(os.path.join(parent, file)) for file in files)
