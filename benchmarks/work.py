@@ -56,7 +56,9 @@ def _set_up(backend, file_format="parquet"):
     """The first call builds the environment, and the second the JVM's class archive."""
     with tempfile.TemporaryDirectory() as folder:
         project = projects.chains(Path(folder), 4, file_format=file_format)
-        timed([[*OURS, "run", "--backend", backend]] * 2, project.root)
+        for _ in range(2):
+            timed([[*OURS, "run", "--backend", backend]], project.root)
+            fresh(project)
         # Compiles its modules.
         timed(engine_runs(backend, project.tasks[:1]), project.root, **_for_peers(project))
 
