@@ -29,9 +29,9 @@ def git_url_in(folder):
 
 
 def install(folder, requirement):
-    """Into a new environment, with the versions that are tested."""
+    """Into a new environment, with the versions that are locked."""
     uv.run(["venv"], "--python", environments.base_python(), folder)
-    tested = ["-c", ROOT / "tests/requirements.txt"]
+    tested = [f"--constraint={environments.lock_file(name)}" for name in ("base", "spark", "diff")]
     uv.run(["pip", "install"], "--python", environments.python_of(folder), *tested, requirement)
     return folder
 
