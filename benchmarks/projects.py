@@ -23,8 +23,8 @@ PRICE = 'rows.with_columns(total=nw.col("quantity") * nw.col("cents"))'
 REPRICE = 'rows.with_columns(total=nw.col("quantity") * nw.col("cents") - 1)'
 SUM = 'rows.group_by("region").agg(nw.col("total").sum())'
 POSITIVE = 'rows.filter(nw.col("total") > 0)'
-#: Any import beyond the frame libraries makes a task run in a copy of its worker.
-ANY_CODE = "import os\n"
+#: Code that might change its process runs in a copy of its worker.
+ANY_CODE = "import warnings\n"
 UDF = 'sources["rows"].withColumn("label", udf(lambda text: text.upper())("region"))'
 
 

@@ -27,6 +27,15 @@ LITTER = {
 }
 
 
+def is_frame_code(code, folder):
+    """Beside a harmless module, in a folder that has the name of an installed package."""
+    files = {"prices.py": "import pandas as pd\nnet = pd.to_numeric", "transformations.py": code}
+    (folder / "yaml").mkdir()
+    for name, text in files.items():
+        (folder / "yaml" / name).write_text(text)
+    return only_builds_frames([str(folder / "yaml" / name) for name in files])
+
+
 def test_nothing_leaks_between_tasks_on_one_worker(repo):
     repo.write("shared.py", "seen = []")
     for name in "abc":
@@ -99,11 +108,13 @@ def test_a_task_gets_the_config_that_the_engine_gives_it(repo):
         "import pandas as pd\nrows = pd.concat([rows]).assign(a=pd.to_datetime(rows.b))",
         "from pyspark.sql import Window, functions as F\nrows.select(F.rank().over(Window.orderBy('a')))",
         "import narwhals as nw\nnw.from_native(rows).filter(nw.col('a') > 1).to_native()",
+        "import os, sys\nsys.path.insert(0, os.path.dirname(__file__))",
+        "from prices import net\nself.rate = net(1)",
         "rows['a'] = rows.b * self.config['rate']\nraise ValueError(len(rows))",
     ],
 )
-def test_frame_code_needs_no_copy(code):
-    assert only_builds_frames(code.encode())
+def test_frame_code_needs_no_copy(code, tmp_path):
+    assert is_frame_code(code, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -111,8 +122,11 @@ def test_frame_code_needs_no_copy(code):
     [
         *LITTER.values(),
         "import helper",
-        "import os",
-        "from . import pandas",
+        "import os\nos.chdir('/')",
+        "import prices\nprices.pd.set_option('a', 1)",
+        "from prices import pd as other\nother.set_option('a', 1)",
+        "from prices import pd\npd.set_option('a', 1)",
+        "import yaml",
         "from pandas import *",
         "from pandas import options",
         "import pandas as pd\nalias = pd",
@@ -128,5 +142,5 @@ def test_frame_code_needs_no_copy(code):
         "def broken(:",
     ],
 )
-def test_all_other_code_gets_a_copy(code):
-    assert not only_builds_frames(code.encode())
+def test_all_other_code_gets_a_copy(code, tmp_path):
+    assert not is_frame_code(code, tmp_path)

@@ -114,7 +114,7 @@ class Batch:
         }
         mentioned = {
             text
-            for file in self._code
+            for file in self.code
             if file.endswith(".py")
             for text in self.among.code.source(file).mentions
         }
@@ -148,14 +148,14 @@ class Batch:
         return [self.task.id, keys.variables[-1], keys.run_key, *[apart] * bool(apart)]
 
     @cached_property
-    def _code(self) -> list[str]:
+    def code(self) -> list[str]:
         return sorted(self.among.code.files(self.task) - {str(self.task.settings_file.path)})
 
     @cached_property
     def own_code(self) -> dict[str, str | None]:
         """The digest of each file of code in the task's folder."""
         folder = os.path.join(self.task.folder.resolve(), "")
-        inside = (file for file in self._code if file.startswith(folder))
+        inside = (file for file in self.code if file.startswith(folder))
         return {file[len(folder) :]: self.among.file_digest(file) for file in inside}
 
     @cached_property
@@ -167,7 +167,7 @@ class Batch:
             for k, v in (task.document.data if task.document else {}).items()
             if k != "ORCHESTRATION"
         }
-        files = [*self._code, *self.among.code.opened(task, self._code)]
+        files = [*self.code, *self.among.code.opened(task, self.code)]
         return short(
             [
                 repr(written),

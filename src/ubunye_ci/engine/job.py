@@ -40,7 +40,9 @@ class Job:
     spark_conf: dict[str, str] = field(default_factory=dict)
     catalog: str | None = None
     schema: str | None = None
-    #: Code that a remote Spark's Python workers may import.
+    #: Its Python files, where they are known.
+    code: list[str] = field(default_factory=list)
+    #: Those that a remote Spark's Python workers may import.
     shipped: list[str] = field(default_factory=list)
     #: What names the batch for the engine's lease on this checkout; None takes no lease.
     lease: dict[str, Any] | None = None

@@ -76,6 +76,7 @@ class Schedule:
     def _job(self, task: Task, spec: Spec | None) -> Job:
         job, scripts = specs.job(task, self._session_conf(task)), self.batches[task.id].scripts
         job.lease, job.rerun = task.variables, self.run.rerun
+        job.code = [file for file in self.batches[task.id].code if file.endswith(".py")]
         job.before, job.after = scripts.before, scripts.after
         job.delta = [n for n, write in writes.of_task(task).items() if write.file_format == "delta"]
         if spec and task.backend != "pandas":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import io
 import linecache
 import os
 import pickle
@@ -28,6 +29,7 @@ _THREAD_SECONDS = 60
 def in_copy(work: Callable[[], T]) -> T:
     """Call `work` in a copy of this process. If the copy dies, this process dies in the same way."""
     flush()
+    gc.freeze()  # or the copy's collector would touch, and so copy, every page
     reading, writing = os.pipe()
     if not (copy := os.fork()):
         try:
@@ -73,6 +75,10 @@ def _wind_up() -> None:
     signal.alarm(0)
     with suppress(KeyboardInterrupt):
         atexit._run_exitfuncs()
+        for left in gc.get_objects():
+            if issubclass(type(left), io.IOBase):
+                with suppress(Exception):
+                    left.flush()
         gc.collect()
     flush()
 
@@ -95,15 +101,16 @@ def keep_bytecode_out_of_the_checkout() -> None:
 
 
 @contextmanager
-def imports_from(folders: Sequence[str]) -> Iterator[None]:
-    """Put the folders on the import path, and forget the user's modules afterwards."""
+def imports_from(folders: Sequence[str]) -> Iterator[set[str]]:
+    """Put the folders on the import path. Afterwards, forget the user's modules and give their files."""
+    files: set[str] = set()
     path, loaded, finders = sys.path[:], set(sys.modules), set(sys.path_importer_cache)
     sys.path[:0] = folders
     try:
-        yield
+        yield files
     finally:
         for name in [n for n in sys.modules.keys() - loaded if _is_users_module(sys.modules[n])]:
-            del sys.modules[name]
+            files.update(filter(None, [vars(sys.modules.pop(name)).get("__file__")]))
         sys.path[:] = path
         for folder in sys.path_importer_cache.keys() - finders:
             if is_users(os.path.join(os.path.abspath(folder), "")):

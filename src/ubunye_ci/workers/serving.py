@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import itertools
+import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, nullcontext, suppress
@@ -56,6 +57,7 @@ class Server:
         self._backend, self._reply = backend, reply
         self._host: Host | None = None
         self._spoilt = False
+        self._imported: set[str] = set()
         self._wanted: list[str] = []
         isolation.keep_bytecode_out_of_the_checkout()
         if backend:  # a worker without one only imports transforms
@@ -77,8 +79,16 @@ class Server:
 
     def answer(self, work: Work) -> Reply:
         """No task's code runs in this process, unless it can change nothing or is the last."""
-        if isinstance(work, FunctionCall) or _only_builds_frames(work):
+        if isinstance(work, FunctionCall):
             return self._answer(work)
+        if _only_builds_frames(work):
+            with isolation.variables({}):
+                reply = self._answer(work)
+            # Its import path may have led to a module that was not looked at.
+            reply.reusable &= set(map(os.path.realpath, self._imported)) <= set(
+                map(os.path.realpath, _code(work))
+            )
+            return reply
         if not isolation.CAN_COPY:
             self._spoilt = True
             return self._answer(work)
@@ -108,7 +118,7 @@ class Server:
                 if isinstance(work, FunctionCall):
                     outcome = call(work, session)
                 else:
-                    stack.enter_context(isolation.imports_from(work.import_paths))
+                    self._imported = stack.enter_context(isolation.imports_from(work.import_paths))
                     outcome = self._run(work, session)
         except (Exception, KeyboardInterrupt) as error:  # in getting a session, or in cleaning up
             self._spoilt = True
@@ -139,12 +149,13 @@ def call(work: FunctionCall[Any], spark: Any) -> Outcome:
         return Outcome(faults=faults.explain(error, []))
 
 
+def _code(job: Job) -> list[str]:
+    return job.code or [os.path.join(job.folder, transforms.FILE)]
+
+
 def _only_builds_frames(job: Job) -> bool:
-    if any(script.statements is None for script in (*job.before, *job.after)):
-        return False
-    with suppress(OSError):
-        return frame_code.only_builds_frames(Path(job.folder, transforms.FILE).read_bytes())
-    return False
+    has_python_script = any(script.statements is None for script in (*job.before, *job.after))
+    return not has_python_script and frame_code.only_builds_frames(_code(job))
 
 
 def _preload(modules: Iterable[str]) -> None:

@@ -133,6 +133,9 @@ class JvmHost(Host):
         conf, small = dict(spec.conf), spec.small
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LAUNCHER_OPTS", QUICK_JAVA)  # it only prints a command line
+        # Java leaves folders and libraries there, which nothing else removes after a kill.
+        theirs = os.environ.get("SPARK_SUBMIT_OPTS", "")
+        os.environ["SPARK_SUBMIT_OPTS"] = f'-Djava.io.tmpdir="{scratch}" {theirs}'
         java_names.remember()
         self._classes = ClassArchive(conf, spec.jars, scratch)
         super().__init__(conf, scratch)
