@@ -11,7 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import action, diff, projects, setting_up, work
+from benchmarks import action, diff, projects, setting_up, shortcuts, work
 from benchmarks.projects import chains, fan, line
 from benchmarks.timing import REPEATS, Took
 
@@ -108,6 +108,9 @@ def tables(folder):
     return {
         "Against the goals": goals,
         "Other shapes": list(map(run, list(SHAPES)[4:])),
+        "Shortcuts": [
+            (name, partial(shortcuts.measure, name, folder), None) for name in shortcuts.SHORTCUTS
+        ],
         "Through the action": [job(name) for name in SHAPES if not re.search("Delta|copy", name)],
     }
 

@@ -119,10 +119,10 @@ def chains(root, tasks, rows=2000, file_format="parquet", header=""):
     return project.committed()
 
 
-def line(root, tasks):
+def line(root, tasks, rows=2000):
     project, last = Project(root), None
     for number in range(tasks):
-        last = project.add(f"shop/line/step{number:03}", PRICE, last)
+        last = project.add(f"shop/line/step{number:03}", PRICE, last, rows=rows)
     return project.committed()
 
 

@@ -52,7 +52,7 @@ def fresh(project):
 
 
 @cache
-def _set_up(backend, file_format="parquet"):
+def set_up(backend, file_format="parquet"):
     """The first call builds the environment, and the second the JVM's class archive."""
     with tempfile.TemporaryDirectory() as folder:
         project = projects.chains(Path(folder), 4, file_format=file_format)
@@ -84,7 +84,7 @@ def running(project, backend, repeats=REPEATS, per_task=False):
         assert found[-1] == found[0] and len(found[0]) == len(project.tasks), "the hashes differ"
         return took
 
-    _set_up(backend, project.file_format)
+    set_up(backend, project.file_format)
     ours = partial(measure, [*OURS, "run", "--backend", backend])
     command = partial(measure, *engine_runs(backend, project.tasks))
     if len(project.tasks) == 1:
@@ -103,7 +103,7 @@ def growing(small, large):
         fresh(project)
         return timed([[*OURS, "run", "--backend", "pandas"]], project.root)
 
-    _set_up("pandas")
+    set_up("pandas")
     smaller = f"{len(small.tasks)} tasks"
     return in_turns({"ours": partial(measure, large), smaller: partial(measure, small)})
 
@@ -128,7 +128,7 @@ def checking(project, backend):
         for task in affected[::3]:
             project.code(task, expression)
 
-    _set_up(backend)
+    set_up(backend)
     fresh(project)
     timed(engine_runs(backend, set(first) - set(affected)), project.root)  # not counted
     before = timed(engine_runs(backend, affected), project.root)

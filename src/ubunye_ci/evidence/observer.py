@@ -23,7 +23,7 @@ from ubunye_ci.project.discovery import CONFIG
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.packs import DeployedCode, Packs
 from ubunye_ci.project.tasks import Task
-from ubunye_ci.records.record import Correlation, Deploy, Observed, files_of, parse
+from ubunye_ci.records.record import Correlation, Deploy, Observed, parse
 
 _LISTED, _COLLECTOR_SECONDS = 20, 3
 
@@ -94,14 +94,13 @@ class Observer:
         return found
 
     def conclude(
-        self, records: Sequence[Mapping[str, Any]], out: Path | None, redactor: Redactor
+        self, records: Sequence[Mapping[str, str]], out: Path | None, redactor: Redactor
     ) -> list[Finding]:
-        """Write and send the evidence of the call's own records. Gives warnings only."""
+        """Write and send the evidence of the call's own records, each as its two files. Gives warnings only."""
         join = Verifier(self._release, "advisory", limit=len(records))
         for record in records:
-            (name, text), (_, digest) = files_of(record, finished=True).items()
-            name = portable(f"records/{record['task_path']}/{name}")
-            if stored := parse(name, text.encode(), digest.encode()):
+            (name, text), (_, digest) = record.items()
+            if stored := parse(portable(f"records/{name}"), text.encode(), digest.encode()):
                 join.add(stored)
         evidence = join.evidence(redactor)
         found = projections.send(evidence, redactor, _COLLECTOR_SECONDS)

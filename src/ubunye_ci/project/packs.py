@@ -192,7 +192,9 @@ class DeployedCode:
         """The task's own code, its settings, and the modules that they and `also` lead to."""
         folder, settings = task.folder.resolve(), task.settings_file
         if folder.parent not in self._packages:
-            self._packages[folder.parent] = Packs(Project(folder.parent, task.request, {}))
+            package = Packs(Project(folder.parent, task.request, {}))
+            package.source = cache(lambda name: self.source(os.path.join(folder.parent, name)))
+            self._packages[folder.parent] = package
         own = [
             str(folder.parent / name)
             for name in self._packages[folder.parent].files(task)

@@ -70,6 +70,7 @@ class Attempt(Step):
         about = {"task": self.task.id, "dt": result.dt, "url": self._observed.get("run_url")}
         about = run.redactor.data({**run.report.identity, **about})
         self.job.about = {name: value for name, value in about.items() if value is not None}
+        self.job.code = [file for file in self._batch.code if file.endswith(".py")]
         if self._policy:
             self._policy.arm(self.job, run.attempt, in_worker=not run.runner.in_process)
         # Written first, and never as `running`: a kill leaves no chance to correct it.

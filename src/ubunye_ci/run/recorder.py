@@ -12,7 +12,7 @@ from ubunye_ci.engine import records
 from ubunye_ci.evidence.observer import Observer
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.records.record import files_of
-from ubunye_ci.records.writer import RecordWriter
+from ubunye_ci.records.writer import PendingRecord, RecordWriter
 from ubunye_ci.report.model import Report
 
 _UNMASKED = records.UNMASKED | {"environment.batch"}
@@ -32,7 +32,7 @@ class Recorder:
         """`out` is the result folder, or None where records go to the store alone."""
         self._report, self._redactor, self._out, self._out_lasts = report, redactor, out, out_lasts
         self.writer, self.observer = writer, observer
-        self._finished: list[dict[str, Any]] = []
+        self._finished: list[PendingRecord] = []
         report.identity = observer.identity(report.identity)
 
     def save(self, task: Task, record: dict[str, Any], *, finished: bool) -> str | None:
@@ -46,8 +46,9 @@ class Recorder:
         record = self._redactor.data(record, _UNMASKED)
         files = files_of(record, finished=finished)
         kept = [self.keep(f"records/{task.id}/{name}", text) for name, text in files.items()]
-        self.writer.outbox(task).offer({f"{task.id}/{name}": text for name, text in files.items()})
-        self._finished += [record] * finished
+        pending = {f"{task.id}/{name}": text for name, text in files.items()}
+        self.writer.outbox(task).offer(pending)
+        self._finished += [pending] * finished
         return kept[0] if all(kept) else None
 
     def keep(self, name: str, text: str) -> str | None:

@@ -10,6 +10,7 @@ from functools import cached_property
 from ubunye_ci.batches.key import Batches
 from ubunye_ci.core.files import write_whole
 from ubunye_ci.engine.job import Job
+from ubunye_ci.installer import environments
 from ubunye_ci.project import lfs, spark_settings, writes
 from ubunye_ci.project.loading import Project
 from ubunye_ci.project.selection import Selected
@@ -40,6 +41,8 @@ class Schedule:
         if self.run.runner.session:
             return {task.id: specs.in_session(task) for task in self.runnable}
         python = sys.executable if self.run.runner.in_process else None
+        for backend in {task.backend for task in self.runnable if python} & {"pandas", "spark"}:
+            environments.activate(backend)
         return specs.for_run(self.runnable, tables=in_table, python=python)
 
     @property
@@ -76,7 +79,6 @@ class Schedule:
     def _job(self, task: Task, spec: Spec | None) -> Job:
         job, scripts = specs.job(task, self._session_conf(task)), self.batches[task.id].scripts
         job.lease, job.rerun = task.variables, self.run.rerun
-        job.code = [file for file in self.batches[task.id].code if file.endswith(".py")]
         job.before, job.after = scripts.before, scripts.after
         job.delta = [n for n, write in writes.of_task(task).items() if write.file_format == "delta"]
         if spec and task.backend != "pandas":

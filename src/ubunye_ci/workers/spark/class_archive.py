@@ -8,17 +8,17 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 import threading
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pyspark.find_spark_home import _find_spark_home
-
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.files import digest_of
 from ubunye_ci.installer import cache, environments
+from ubunye_ci.workers.spark import distribution
 from ubunye_ci.workers.spark.tuning import QUICK_JAVA
 
 _OPTIONS, _CLASS_PATH = "spark.driver.defaultJavaOptions", "spark.driver.extraClassPath"
@@ -36,7 +36,8 @@ class ClassArchive:
         if not (usable and environments.is_private()):
             return
         self._java = Path(os.environ["JAVA_HOME"], "bin/java").resolve()
-        self._jars = [*map(Path, more), *sorted(Path(_find_spark_home(), "jars").glob("*.jar"))]
+        own = distribution.find(sys.executable, os.environ.get("SPARK_HOME")).folder
+        self._jars = [*map(Path, more), *sorted(own.glob("*.jar"))]
         stamps = {str(path): int(path.stat().st_mtime) for path in (self._java, *self._jars)}
         self._key = digest_of(stamps)[-12:]
         if archive := cache.found(f"jvm-archive-{self._key}"):

@@ -25,9 +25,9 @@ def remember() -> None:
 def _remembering(look_up: Any) -> Any:
     def get(owner: Any, name: str) -> Any:
         found = look_up(owner, name)
-        is_package = isinstance(found, JavaPackage) and _ALWAYS_A_PACKAGE.fullmatch(found._fqn)
+        whole = vars(found).get("_fqn", "") if isinstance(found, JavaPackage) else ""
         # A static field is not kept, since its value may change.
-        if is_package or isinstance(found, JavaClass | JavaMember):
+        if _ALWAYS_A_PACKAGE.fullmatch(whole) or isinstance(found, JavaClass | JavaMember):
             vars(owner)[name] = found
         return found
 

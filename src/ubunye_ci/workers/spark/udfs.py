@@ -92,7 +92,8 @@ class Processes:
         folders = [self.shipped] if self.shipped else _user_folders()
         if self._note and folders != json.loads(self._note.read_bytes()):
             write_whole(self._note, json.dumps(folders))
-            self._end_idle()
+            with suppress(Py4JError):  # then `end_task` fails too, and the JVM is replaced
+                self._end_idle()
         self._used = True
         return [str(self._note.parent)] if self._note else folders
 
