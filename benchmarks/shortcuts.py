@@ -2,7 +2,9 @@
 
 import shutil
 import tempfile
+import time
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from benchmarks import projects, work
@@ -57,11 +59,15 @@ def measure(name, folder):
             project.code(task, projects.REPRICE)
         arguments = ["check", "--base", "main", "--backend", backend]
 
+    rounds, turns = REPEATS * (3 if backend == "pandas" and len(size) == 1 else 1), count(1)
+
     def call(command):
         work.fresh(project)
+        if checking:  # it waits for the clock's next second, so each round starts at another point
+            time.sleep((next(turns) // 2 / rounds - time.time()) % 1)
         return timed([[python, command, *arguments]], project.root, allow=(int(checking),))
 
     work.set_up(backend)
     calls = {"ours": partial(call, launcher), "without": partial(call, copy / "bin/ubunye-ci")}
     calls["without"]()  # compiles the copy
-    return in_turns(calls, REPEATS * (3 if backend == "pandas" and len(size) == 1 else 1))
+    return in_turns(calls, rounds)

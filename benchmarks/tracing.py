@@ -55,7 +55,8 @@ with tempfile.TemporaryDirectory() as folder:
     result = repo.ci("run", "--release", deployed, env=made.airflow())
     day = [result.record(task) for task in sorted(result.statuses)]
     observer = made.Observer(deployed)
-    timed(f"evidence of a run of {TASKS}", lambda: observer.conclude(day, result.out, Redactor()))
+    files = [files_of(record, finished=True) for record in day]
+    timed(f"evidence of a run of {TASKS}", lambda: observer.conclude(files, result.out, Redactor()))
     print(f"a record has {len(json.dumps(day[0], indent=2)):,} bytes")
     for n in range(RECORDS):
         started = made.START + timedelta(minutes=n)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 __all__ = ["run_pipeline", "run_task"]
 
 TYPE_CHECKING = False
