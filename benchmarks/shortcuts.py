@@ -27,7 +27,7 @@ SHORTCUTS = {
     ),
     "Remembering Java names": (
         ("workers/spark/host.py", "java_names.remember()", "pass"),
-        ("spark", chains, 12),
+        ("spark", fan, 5, projects.WIDE),
     ),
     "One daemon for all UDFs": (
         (

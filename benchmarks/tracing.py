@@ -19,6 +19,7 @@ from support.repos import Repo  # noqa: E402
 from ubunye_ci.core.secrets import Redactor  # noqa: E402
 from ubunye_ci.evidence import release  # noqa: E402
 from ubunye_ci.project.packs import Packs  # noqa: E402
+from ubunye_ci.records.record import files_of  # noqa: E402
 
 TASKS, DEPTH, RECORDS = 200, 4, 100_000
 

@@ -30,9 +30,11 @@ def test_tables_last_between_calls_and_know_their_runs(repo):
     task("c_relative", delta.output("lake/merged", "merge", merge_keys=["order_id"]), ENGINE=theirs)
     task("d_ignored", delta.table("main.shop.once", "ignore"))
     task("e_ignored", target("lake/once", "ignore"))
+    task("e_parquet", delta.table("main.shop.plain", file_format="parquet"))
+    task("e_empty", delta.output("lake/empty"), body="frame = frame.limit(0)")
     commit = repo.commit()
     first = repo.ci("run", "--dt", "2026-07-13")
-    assert (first.code, first.rules) == (0, ["local-tables"]), first.text
+    assert (first.code, first.rules) == (0, ["local-tables", "empty-output"]), first.text
     assert "Tables are local" in first.stdout and repo.git("status", "--porcelain") == ""
     assert not any(word in first.text for word in ("WARN", "Warning", "log4j", "log level"))
     record = first.record("u/p/a_orders")
@@ -60,8 +62,13 @@ def test_tables_last_between_calls_and_know_their_runs(repo):
     )
     task("g_code", "lake/code", body=IN_CODE)
     task("h_absent", "lake/absent", {"format": "unity", "table": "main.shop.absent"})
+    repo.write("drop.sql", "DROP TABLE main.shop.plain")
+    repo.settings(
+        backend="spark",
+        tasks={"e_ignored": {"before": "drop.sql"}, "e_parquet": {"upstream": "e_ignored"}},
+    )
     second = repo.ci("run", "--dt", "2026-07-14", *(f"-t{letter}_*" for letter in "cdefgh"))
-    assert sorted(second.rules) == ["local-tables", "task-failed"], second.text
+    assert sorted(second.rules) == ["empty-output", "local-tables", "task-failed"], second.text
     assert "`main`.`shop`.`absent`" in second.finding("task-failed")["message"]
     assert (len(repo.rows("lake/short")), len(repo.rows("lake/code"))) == (1, 3)
     assert delta.rows(repo.root / "lake/merged", "cents") == [7, 40, 101, 250]
@@ -74,6 +81,10 @@ def test_tables_last_between_calls_and_know_their_runs(repo):
         (result,) = second.task(name)["outputs"]
         assert (result["state"], result["rows"]) == ("not written", None)
     assert "result: not written -> lake/once" in second.stdout
+    # The first night's batch went with the table that was dropped.
+    again = repo.ci("run", "--dt", "2026-07-13", "-te_parquet")
+    assert again.statuses == {"u/p/e_parquet": "passed"}, again.text
+    assert len(repo.rows(delta.local(repo.root, "main.shop.plain"))) == 4
 
 
 def test_in_ci_no_table_goes_to_a_catalog_that_vanishes(repo):

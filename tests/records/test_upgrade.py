@@ -1,12 +1,17 @@
 """The released version runs first, and then this one goes on with what it stored."""
 
 import json
+import os
 import shlex
 import shutil
+import sys
 
 import pytest
+from support import delta
 from support.released import as_released
 from support.repos import target
+
+from ubunye_ci.workers.spark import connectors, distribution, jars
 
 LOAD, TOTAL = "shop/load/orders", "shop/mart/total"
 DAY = ("--dt", "2026-07-01")
@@ -64,6 +69,35 @@ def test_its_batches_are_not_appended_again(repo, old, tmp_path, flags, env):
     again = repo.ci("run", *flags, env=env)
     assert (again.statuses, rows(repo)) == ({LOAD: "skipped"}, 3), again.text
     assert run_id in again.finding("batch-finished")["message"]
+
+
+def test_its_batch_of_one_target_is_not_that_of_another(repo, old, tmp_path):
+    used = {"transform": {"params": {"site": "{{ env.REGION }}"}}}
+    repo.task(LOAD, writes=target(str(tmp_path / "lake"), "append"), CONFIG=used)
+    targets = {name: {"environment": {"REGION": name}} for name in ("north", "south")}
+    repo.settings(run_records=str(tmp_path / "store"), deploy_targets=targets)
+    assert old.ci("run", *DAY, "--deploy-target", "north").code == 0
+    for *flags, status in (
+        ["south", "passed"],
+        ["south", "--rerun", "passed"],
+        ["north", "skipped"],
+    ):
+        result = repo.ci("run", *DAY, "--deploy-target", *flags)
+        assert (result.statuses, rows(repo)) == ({LOAD: status}, 6), result.text
+
+
+@pytest.mark.slow
+def test_its_delta_appends_are_known_from_the_store(repo, old, tmp_path):
+    spark = distribution.find(sys.executable, None)
+    ours = jars.Jars(spark, {}, os.environ)
+    ours.add(connectors.DELTA)
+    named = {"jars": ours.files, "conf": ours.settings({}, {})}
+    repo.task(LOAD, writes=delta.output(tmp_path / "lake"))
+    repo.settings(backend="spark", run_records=str(tmp_path / "store"), spark=named)
+    first = old.ci("run", *DAY)
+    assert first.code == 0, first.text
+    assert repo.ci("run", *DAY).statuses == {LOAD: "skipped"}
+    assert len(delta.rows(tmp_path / "lake", "cents")) == 3
 
 
 def test_in_the_default_store_its_batch_can_be_replaced_and_the_next_appended(repo, old):

@@ -45,3 +45,12 @@ def test_no_other_module_uses_a_private_name_of_the_engine():
                 assert not re.fullmatch(r"_(?!_|j[a-z])\w+", node.attr), (path, node.attr)
             if isinstance(node, ast.ImportFrom):
                 assert not any(name.name.startswith("_") for name in node.names), path
+
+
+def test_a_name_that_only_saves_time_may_be_gone(monkeypatch):
+    from ubunye.adapters.spark import content_hash
+
+    monkeypatch.delattr(content_hash, "_half_lane_sums")
+    compat.require.__wrapped__()
+    compat.sum_digests_with(lambda *_: None)
+    assert not hasattr(content_hash, "_half_lane_sums")

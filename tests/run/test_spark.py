@@ -319,3 +319,28 @@ def test_spark_connect_gets_each_tasks_helper_and_needs_no_java_here(repo, tmp_p
     assert result.code == 0, result.text
     assert labels(repo) == ["one-north", "two-north"]
     assert result.task("u/udf/one")["outputs"][0]["rows"] == 3
+
+
+# Simulates a Spark that has moved the private field by which we reach its Python processes.
+MOVED = """
+from py4j import protocol
+from ubunye_ci.workers.spark import udfs
+
+def gone(self):
+    raise protocol.Py4JError("no field pythonWorkers")
+
+udfs.Processes._daemons = property(gone)
+remembered = "lang" in vars(spark._jvm.java)
+frame = frame.withColumn("remembered", F.lit(remembered))
+"""
+
+
+def test_java_names_are_remembered_and_a_run_is_right_without_private_names(repo):
+    with_helpers(repo)
+    repo.task("u/udf/a_moved", header=HEADER, body=MOVED + UDF)
+    repo.write("pipelines/u/udf/a_moved/helper.py", "NAME = 'moved-'")
+    result = repo.ci("run", "--jobs", "1", "-ta_moved", "-tone")
+    assert result.code == 0, result.text
+    first = min(repo.rows("lake/a_moved"), key=lambda row: row["label"])
+    assert (first["label"], first["remembered"]) == ("moved-north", True)
+    assert min(row["label"] for row in repo.rows("lake/one")) == "one-north"

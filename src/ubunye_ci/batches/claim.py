@@ -18,6 +18,7 @@ from ubunye_ci.batches import state
 from ubunye_ci.batches.ledger import NOT_WRITTEN, UNKNOWN, WRITTEN, Entry, Ledger
 from ubunye_ci.batches.origin import Origin
 from ubunye_ci.batches.request import ClaimRequest
+from ubunye_ci.engine import records
 from ubunye_ci.engine.outputs import Outputs
 from ubunye_ci.records import stores
 from ubunye_ci.records.file_stores import FolderStore
@@ -53,6 +54,7 @@ class Claim:
         self._appenders = {
             name: self._ledger(f"{request.destinations[name]}-by") for name in self.guarded
         }
+        self._dropped = {name: self._when_last_absent(name) for name in self.guarded}
         self._listed = {name: ledger.read() for name, ledger in self._appenders.items()}
 
     @property
@@ -78,6 +80,8 @@ class Claim:
         return [entry for entry in found if entry.run_id != self._run_id]
 
     def state(self, output: str, entries: Sequence[Entry]) -> state.OutputState:
+        if dropped := self._dropped.get(output):
+            entries = [entry for entry in entries if entry.open or entry.until > dropped]
         folder = self._request.appends[output] if output in self.guarded else None
         return state.of_output(entries, self._request.destinations[output], folder, self._storage)
 
@@ -158,6 +162,20 @@ class Claim:
         yield kept
         outputs = {own[name]: {"name": name, "state": NOT_WRITTEN} for name in taken}
         ledger.add(run_id, open=False, outputs=outputs)
+
+    def _when_last_absent(self, output: str) -> str | None:
+        """A table that was dropped holds no batch from before, also once it has been made again."""
+        if (
+            self._outputs.blocks[output]["format"] not in ("hive", "unity")
+            or not self._outputs.spark
+        ):
+            return None
+        sightings, now = self._ledger(self._request.destinations[output]), records.now()
+        times = [entry.about["at"] for entry in sightings.read()]
+        if not self._outputs.exists(output):
+            sightings.add(self._run_id, about={"at": now})
+            return now
+        return max(times, default=None)
 
     def _ledger(self, key: str) -> Ledger:
         return self._ledgers.setdefault(key, Ledger(self._storage, key))

@@ -90,13 +90,9 @@ class DeltaLedger:
         return functools.partial(self._merge, self._rows(chain), new, current)
 
     def _merge(self, old: Any, new: Any, current: Any) -> None:
-        spark, names = (
-            self.table.spark,
-            ["`" + name.replace("`", "``") + "`" for name in current.columns],
-        )
-        old, new = (
-            current.limit(0).unionByName(one, allowMissingColumns=True) for one in (old, new)
-        )
+        spark, empty = self.table.spark, current.limit(0)
+        names = ["`" + name.replace("`", "``") + "`" for name in current.columns]
+        old, new = (empty.unionByName(one, allowMissingColumns=True) for one in (old, new))
         equal = " AND ".join(f"t.{name} <=> s.{name}" for name in names)
         # A MERGE deletes every row that equals an old one, so other batches' go back in.
         others = spark.sql(

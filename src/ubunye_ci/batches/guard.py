@@ -124,15 +124,10 @@ class AppendGuard:
             raise refusals.kept_in_delta(name, why) from None
 
     def _append_to_table(self, name: str, merge: Callable[[], None] | None) -> None:
-        outputs, table, origin = (
-            self._outputs,
-            self._lookup.tables[name],
-            self.request.appender.origin,
-        )
+        outputs, table = self._outputs, self._lookup.tables[name]
+        origin = self.request.appender.origin
         key = self._lookup.table_key(name)
-        declared = {
-            n: one for n, one in origin.environment.items() if one and n not in origin.undeclared
-        }
+        declared = {n: value for n, value in origin.environment.items() if n in origin.declared}
         batch: dict[str, Any] = {
             "key": key,
             "family": self.request.keys.family(origin.name),

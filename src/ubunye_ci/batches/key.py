@@ -16,7 +16,7 @@ from ubunye_ci.batches.ledger import BatchKeys, short
 from ubunye_ci.core.files import digest
 from ubunye_ci.core.secrets import is_reference, looks_secret, without_credentials
 from ubunye_ci.installer import requirements
-from ubunye_ci.project import dates, scripts, spark_settings, writes
+from ubunye_ci.project import catalogs, dates, scripts, spark_settings, writes
 from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.discovery import CONFIG
 from ubunye_ci.project.loading import Project
@@ -138,13 +138,10 @@ class Batch:
         return [name for name in self.environment if given.get(name, "") != declared.get(name, "")]
 
     @cached_property
-    def declared(self) -> dict[str, str]:
-        return {n: one for n, one in self.environment.items() if one and n not in self.undeclared}
-
-    @cached_property
     def _name(self) -> list[object]:
         keys, by = self.keys(), self.task.settings.batch.by
-        apart = {**self.declared, **{n: one for n, one in self.environment.items() if n in by}}
+        sure = (n for n in self.environment if n in by or n not in self.undeclared)
+        apart = {name: self.environment[name] for name in sure if self.environment[name]}
         return [self.task.id, keys.variables[-1], keys.run_key, *[apart] * bool(apart)]
 
     @cached_property
@@ -261,6 +258,8 @@ class Batch:
         """What sends one table name to two places."""
         if place.kind == "jdbc":
             return _DATABASE.findall(str(block.get("url")))
+        if place.kind == "table" and catalogs.is_local(self.task):
+            return "local"
         conf = spark_settings.of_task(self.task) if place.kind == "table" else {}
         return {key: value for key, value in conf.items() if _CATALOG_SETTING.fullmatch(key)}
 

@@ -27,6 +27,10 @@ class Origin:
     #: Those that came from the job's own environment, not from ubunye-ci.yaml.
     undeclared: list[str] = field(default_factory=list)
 
+    @property
+    def declared(self) -> list[str]:
+        return [n for n, value in self.environment.items() if value and n not in self.undeclared]
+
     @classmethod
     def read(cls, stored: Mapping[str, Any]) -> Origin:
         return cls(**{one.name: stored[one.name] for one in fields(cls) if one.name in stored})
@@ -41,7 +45,7 @@ class Appender:
     is_named: bool
     #: The variables of `batch.by`.
     by: list[str]
-    #: The deploy targets that give those variables other values than the chosen one does.
+    #: The deploy targets that give those variables other values than they have now.
     other_targets: list[str]
     #: The `code` of the project's other tasks that write where it does, by id.
     co_writers: dict[str, str]

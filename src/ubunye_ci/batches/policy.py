@@ -106,17 +106,17 @@ class AppendPolicy:
             undeclared=batch.undeclared,
         )
 
-        def declared(target: str | None) -> list[str | None]:
-            return list(map(file.for_task(task.id, target).environment.get, batch.environment))
+        def differs(target: str) -> bool:
+            declared = file.for_task(task.id, target).environment
+            shared = declared.keys() & batch.environment.keys()
+            return any(declared[name] != task.environment.get(name) for name in shared)
 
-        others = [
-            t for t in file.values.deploy_targets if declared(t) != declared(task.deploy_target)
-        ]
+        others = [t for t in file.values.deploy_targets if t != task.deploy_target and differs(t)]
         return Appender(
             origin,
             is_named=bool(settings.name),
             by=settings.by,
-            other_targets=others if task.deploy_target else [],
+            other_targets=others,
             co_writers={
                 name: _code(batch.among[name]) for name in project.graph.co_writers(task.id)
             },

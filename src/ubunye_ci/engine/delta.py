@@ -53,16 +53,12 @@ class DeltaTable:
 
     def versions(self, run_id: str, output: str) -> dict[str, Any] | None:
         """What that write made, for the record; None if it made no commit."""
-        history = self.history(_RECENT)
-        own = [
-            c for c in history if (c.note.get("run_id"), c.note.get("output")) == (run_id, output)
-        ]
-        if len(history) == _RECENT and (not own or own[0] is history[0]):
-            own = [
-                c
-                for c in self.history()
-                if (c.note.get("run_id"), c.note.get("output")) == (run_id, output)
-            ]
+        mark = {"run_id": run_id, "output": output}.items()
+        for limit in (_RECENT, None):
+            history = self.history(limit)
+            own = [commit for commit in history if mark <= commit.note.items()]
+            if len(history) < _RECENT or (own and own[0] is not history[0]):
+                break
         if not own:
             return None
         first, last = own[0].version, own[-1].version
@@ -85,18 +81,12 @@ class DeltaTable:
 
     def history(self, limit: int | None = None) -> list[Commit]:
         """The oldest first, as far back as the table's log goes."""
-        frame = self.spark.sql(
-            f"DESCRIBE HISTORY {self.name}" + (f" LIMIT {limit}" if limit else "")
-        )
-        time = "unix_seconds(timestamp)"
-        rows = frame.selectExpr("version", time, "operation", "operationParameters", "userMetadata")
+        frame = self.spark.sql(f"DESCRIBE HISTORY {self.name}{f' LIMIT {limit}' if limit else ''}")
+        columns = ("unix_seconds(timestamp)", "operation", "operationParameters", "userMetadata")
+        rows = sorted(frame.selectExpr("version", *columns).collect(), key=lambda row: row[0])
         return [
-            Commit(
-                version, _utc(seconds), operation or "", dict(parameters or {}), _note_in(metadata)
-            )
-            for version, seconds, operation, parameters, metadata in sorted(
-                rows.collect(), key=lambda row: row[0]
-            )
+            Commit(version, _utc(seconds), operation or "", dict(given or {}), _note_in(metadata))
+            for version, seconds, operation, given, metadata in rows
         ]
 
 
@@ -104,11 +94,8 @@ def table_of(block: Mapping[str, Any]) -> str | None:
     """The table that the engine's writer would choose; None if it writes to a path."""
     if block["format"] == "s3":
         return None
-    parts = [
-        block.get("catalog"),
-        block.get("db_name") or block.get("schema"),
-        block.get("tbl_name"),
-    ]
+    schema = block.get("db_name") or block.get("schema")
+    parts = [block.get("catalog"), schema, block.get("tbl_name")] if schema else []
     return str(block.get("table") or ".".join(filter(None, parts))) or None
 
 

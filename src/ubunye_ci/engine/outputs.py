@@ -6,7 +6,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,17 +57,18 @@ class Outputs:
             self.write(name)
 
     def write(self, name: str) -> None:
-        block = self.blocks[name]
-        # The engine would also take a table that it failed to look up for one that is not there.
-        table = self.delta_table(name).detail() if name in self.job.delta and self.spark else None
-        if str(block.get("mode")).lower() == "ignore" and (table or self._exists(name)):
-            self.mark(name, "not written")
-        elif name in self.job.delta and self.spark:
-            self.write_delta(name)
-        else:
-            self.mark(name, "unknown")
-            self._write(name, block)
-            self.mark(name, "written")
+        ignores = str(self.blocks[name].get("mode")).strip().lower() == "ignore"
+        if name in self.job.delta and self.spark:
+            # Also for a merge: the engine overwrites a table that it fails to look up.
+            if self.delta_table(name).detail() and ignores:
+                self.mark(name, "not written")
+            else:
+                self.write_delta(name)
+            return
+        left_alone = ignores and self.exists(name)
+        self.mark(name, "unknown")
+        self._write(name, self.blocks[name])
+        self.mark(name, "not written" if left_alone else "written")
 
     def write_delta(
         self,
@@ -78,16 +79,15 @@ class Outputs:
         """With `batch`, Delta passes over a write whose number it has seen, and this gives False."""
         job, table, block = self.job, self.delta_table(name), self.blocks[name]
         options = dict(block.get("options") or {})
-        theirs = next(
-            (str(options.pop(k)) for k in [*options] if k.lower() == "usermetadata"), None
-        )
+        spelt = [key for key in options if key.lower() == "usermetadata"]
+        theirs = str(options.pop(spelt[0])) if spelt else None
         note = {**commit_note(job), "output": name, **({"batch": batch} if batch else {})}
         metadata = delta.user_metadata(note, theirs or delta.session_metadata(self.spark))
         # A MERGE reads only the session's settings, and serverless allows only a write's options.
         conf, options["userMetadata"] = {delta.USER_METADATA: metadata}, metadata
-        once = (
-            {"txnAppId": batch["application"], "txnVersion": str(batch["number"])} if batch else {}
-        )
+        once = {}
+        if batch:
+            once = {"txnAppId": batch["application"], "txnVersion": str(batch["number"])}
         if instead:
             conf |= {f"spark.databricks.delta.write.{key}": value for key, value in once.items()}
         elif not any(key.lower() == "txnappid" for key in options):
@@ -99,10 +99,8 @@ class Outputs:
             if instead:
                 instead()
             else:
-                self._write(
-                    name,
-                    {**block, "options": options, **({"path": table.path} if table.path else {})},
-                )
+                path = {"path": table.path} if table.path else {}
+                self._write(name, {**block, "options": options, **path})
         if versions := table.versions(job.run_id, name):
             self.outcome.versions[name] = versions
         # Delta makes no commit for a write that changes nothing.
@@ -114,6 +112,21 @@ class Outputs:
         if name not in self._tables:
             self._tables[name] = delta.DeltaTable(self.spark, self._resolved(name))
         return self._tables[name]
+
+    def exists(self, name: str) -> bool:
+        """Whether the destination is there. No writer says so, even with `mode: ignore`."""
+        block = self._resolved(name)
+        if block["format"] in ("hive", "unity"):
+            return bool(self.spark.catalog.tableExists(delta.table_of(block)))
+        if block["format"] == "s3" and not self.spark:
+            return os.path.exists(re.sub(r"^file:(//)?", "", block["path"]))
+        if block["format"] == "s3":
+            block = {"format": "s3", "path": block["path"], "file_format": "binaryFile"}
+        with suppress(Exception):  # the writer meets the same trouble, if it is another
+            if block["format"] in ("s3", "jdbc"):
+                self._engine.registry.readers[block["format"]]().read(block, self._engine.backend)
+                return True
+        return False
 
     def frame(self, name: str) -> Any:
         return self._engine.backend.to_native(self._frames[name])
@@ -192,24 +205,6 @@ class Outputs:
 
     def _resolved(self, name: str) -> dict[str, Any]:
         return dict(compat.secret_resolver(self._engine).resolve(self.blocks[name]))
-
-    def _exists(self, name: str) -> bool:
-        """Whether `mode: ignore` will leave the output as it is. Its writer does not say."""
-        block = self._resolved(name)
-        if block["format"] in ("hive", "unity"):
-            return bool(self.spark.catalog.tableExists(delta.table_of(block)))
-        path = re.sub(r"^file:(//)?", "", str(block.get("path") or ""))
-        if block["format"] == "s3" and "://" not in path and name not in self.job.delta:
-            return os.path.exists(path)
-        if block["format"] not in ("s3", "jdbc") or name in self.job.delta:
-            return False
-        listing = {"format": "s3", "path": path, "file_format": "binaryFile"}
-        try:
-            reader = self._engine.registry.readers[block["format"]]()
-            reader.read(block if block["format"] == "jdbc" else listing, self._engine.backend)
-        except Exception:  # the writer meets the same trouble, if it is another
-            return False
-        return True
 
     def _lease(self) -> Any:
         job = self.job

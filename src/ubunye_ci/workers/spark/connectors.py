@@ -57,6 +57,12 @@ DELTA = Connector(
     excluded=("io.unitycatalog",),  # only for tables whose commits that server manages
 )
 S3 = Connector("S3A", _S3A, "org.apache.hadoop:hadoop-aws:{hadoop}", r"\bs3[an]?://")
+AVRO = Connector(
+    "Avro",
+    "org.apache.spark.sql.avro.AvroFileFormat",
+    "org.apache.spark:spark-avro_{scala}:{version}",
+    _format("avro") + r"|pyspark\.sql\.avro",
+)
 KNOWN = (
     DELTA,
     S3,
@@ -66,12 +72,7 @@ KNOWN = (
         "org.apache.hadoop:hadoop-azure:{hadoop}",
         r"\babfss?://",
     ),
-    Connector(
-        "Avro",
-        "org.apache.spark.sql.avro.AvroFileFormat",
-        "org.apache.spark:spark-avro_{scala}:{version}",
-        _format("avro") + r"|pyspark\.sql\.avro",
-    ),
+    AVRO,
     _driver("postgresql", "org.postgresql.Driver", "org.postgresql:postgresql:42.7.15"),
     _driver("mysql", "com.mysql.cj.jdbc.Driver", "com.mysql:mysql-connector-j:9.7.0"),
     _driver("mariadb", "org.mariadb.jdbc.Driver", "org.mariadb.jdbc:mariadb-java-client:3.5.11"),

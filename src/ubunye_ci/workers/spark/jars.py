@@ -96,16 +96,17 @@ class Jars:
         self, coordinates: Sequence[str], excluded: Collection[str], connector: Connector | None
     ) -> list[str]:
         label = re.sub(r"\W", "-", coordinates[0].split(":")[1])
-        name = f"jars-{label}-{digest_of([coordinates, excluded, self.spark.version])[-12:]}"
+        named = self._listed("spark.jars.repositories")
+        # Two private repositories may hold different jars of one name.
+        key = digest_of([coordinates, excluded, self.spark.version, *named])
+        name = f"jars-{label}-{key[-12:]}"
         what = connector.name if connector else ", ".join(coordinates)
 
         def build(folder: Path) -> None:
             from ubunye_ci.workers.spark import maven, resolver
 
             folder.mkdir(parents=True)
-            repositories = maven.Repositories(
-                self.environment, self._listed("spark.jars.repositories")
-            )
+            repositories = maven.Repositories(self.environment, named)
             locked = json.loads(LOCK.read_bytes()).get(coordinates[0]) if connector else None
             try:
                 for path, checksum in (locked or {}).items():

@@ -12,7 +12,7 @@ from typing import Any
 
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.findings import Finding
-from ubunye_ci.project import spark_settings
+from ubunye_ci.project import scripts, spark_settings
 from ubunye_ci.project.packs import DeployedCode
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.workers.protocol import Spec
@@ -21,6 +21,7 @@ from ubunye_ci.workers.spark.connectors import Connector
 from ubunye_ci.workers.spark.distribution import Distribution
 from ubunye_ci.workers.spark.jars import Jars
 
+_NAME_A_JAR = "spark:\n  packages: [GROUP:ARTIFACT:VERSION]  # or jars: [FILE]"
 _USES_TABLES = re.compile(
     r"saveAsTable|writeTo|insertInto|toTable|forName|\.(table|sql)\(|\.catalog\."
 )
@@ -49,26 +50,29 @@ def needs_of(
     """`blocks` are the inputs and outputs that will be used. `tables` is found out if not given."""
     on_spark = [task for task in tasks if task.backend == "spark"]
     code = "\n".join(map(code_of, on_spark))
-    # A metastore's driver, or a warehouse in a bucket.
-    settings = {value for task in on_spark for value in spark_settings.of_task(task).values()}
-    if tables is None:
-        used = chain.from_iterable(chain(*t.reads.values(), *t.writes.values()) for t in tasks)
-        tables = any(one.kind == "table" for one in used) or bool(_USES_TABLES.search(code))
-    likely = connectors.in_text("\n".join([code, *settings])) | (
-        {connectors.DELTA} if tables else set()
-    )
-    return Needs(
-        frozenset(chain(*map(connectors.of_block, blocks))), frozenset(likely), tables, small
-    )
+    # The AWS SDK is large, and in code `s3://` is more often for boto3.
+    likely = connectors.in_text(code.replace("s3://", ""))
+    if tables is False:  # a sandbox with no live input reaches no service
+        likely &= {connectors.DELTA, connectors.AVRO}
+    else:  # for a metastore's driver, or a warehouse in a bucket
+        settings = {value for task in on_spark for value in spark_settings.of_task(task).values()}
+        likely |= connectors.in_text("\n".join(settings))
+        tables = tables or bool(_USES_TABLES.search(code)) or any(map(_names_tables, on_spark))
+    likely |= {connectors.DELTA} if tables else set()
+    required = frozenset(chain(*map(connectors.of_block, blocks)))
+    return Needs(required, frozenset(likely), tables, small)
+
+
+def _names_tables(task: Task) -> bool:
+    datasets = chain(*task.reads.values(), *task.writes.values())
+    has_sql = any(path.suffix.lower() == ".sql" for path in scripts.paths(task))
+    return has_sql or any(dataset.kind == "table" for dataset in datasets)
 
 
 def code_of(task: Task) -> str:
     files = DeployedCode(task.request.workdir, Path(task.folder.anchor)).files(task)
     paths = (Path(file) for file in sorted(files) if file.lower().endswith((".py", ".sql")))
-    scripts = " .sql( " * any(
-        name.lower().endswith(".sql") for name in task.settings.before + task.settings.after
-    )
-    return scripts + "\n".join(p.read_text("utf-8", "replace") for p in paths if p.is_file())
+    return "\n".join(path.read_text("utf-8", "replace") for path in paths if path.is_file())
 
 
 def jars_for(spark: Distribution, task: Task, conf: Mapping[str, str], needs: Needs) -> Jars:
@@ -85,18 +89,11 @@ def missing_jars(task: Task, spec: Spec) -> Iterator[Finding]:
     if task.backend != "spark" or spark_settings.is_connect(conf, task.environment):
         return
     spark = distribution.find(spec.python, task.environment.get("SPARK_HOME"))
+    jars = Jars(spark, conf, task.environment)
     for side in ("inputs", "outputs"):
         for name, block in task.blocks(side).items():
-            for connector in connectors.of_block(block):
-                if not (
-                    connector.coordinates(spark)
-                    or Jars(spark, conf, task.environment).has(connector)
-                ):
-                    message = (
-                        f"We know no jar for {connector.name} on Spark {spark.version}. Name one."
-                    )
+            for one in connectors.of_block(block):
+                if not (one.coordinates(spark) or jars.has(one)):
+                    message = f"We know no jar for {one.name} on Spark {spark.version}. Name one."
                     finding = task.finding("missing-jar", message, "CONFIG", side, name)
-                    finding.snippet = (
-                        "spark:\n  packages: [GROUP:ARTIFACT:VERSION]  # or jars: [FILE]"
-                    )
-                    yield finding
+                    yield finding.model_copy(update={"snippet": _NAME_A_JAR})
