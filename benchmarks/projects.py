@@ -23,7 +23,9 @@ PRICE = 'rows.with_columns(total=nw.col("quantity") * nw.col("cents"))'
 REPRICE = 'rows.with_columns(total=nw.col("quantity") * nw.col("cents") - 1)'
 SUM = 'rows.group_by("region").agg(nw.col("total").sum())'
 POSITIVE = 'rows.filter(nw.col("total") > 0)'
-WIDE = 'rows.select("order_id", *((nw.col("cents") * n + 1).abs().alias(f"c{n}") for n in range(60)))'
+WIDE = (
+    'rows.select("order_id", *((nw.col("cents") * n + 1).abs().alias(f"c{n}") for n in range(60)))'
+)
 #: Code that might change its process runs in a copy of its worker.
 ANY_CODE = "import warnings\n"
 UDF = 'sources["rows"].withColumn("label", udf(lambda text: text.upper())("region"))'

@@ -58,6 +58,42 @@ def test_another_value_from_the_job_stops_until_a_setting_says_what_it_is(week, 
     assert not any("north" in event.read_text() for event in events)
 
 
+@pytest.mark.parametrize(
+    ("key", "code", "status"),
+    [
+        ("environment", "import os; os.path.expandvars('$REGION')", "passed"),
+        ("environment", "import os; {k.lower(): v for k, v in os.environ.items()}", "failed"),
+        ("environment", "", "skipped"),
+        ("variables", "variables['REGION']", "passed"),
+        ("spark", "key = 'REGION'", "passed"),
+    ],
+)
+def test_a_targets_value_that_only_code_reads_is_not_passed_over(week, key, code, status):
+    def layer(name):
+        return {key: {"conf": {"REGION": name}} if key == "spark" else {"REGION": name}}
+
+    load(week, body="", CONFIG={})
+    week.repo.write("first.py", code)
+    week.repo.settings(before="first.py", deploy_targets={name: layer(name) for name in TARGETS})
+    assert week.run(*DAY, "--deploy-target", "north").code == 0
+    assert week.run(*DAY, "--deploy-target", "south").statuses[LOAD] == status
+
+
+def test_a_batch_from_older_code_is_warned_of(week):
+    load(week, body="import rates", CONFIG={})
+    for rate, rules in ((1, []), (2, ["batch-finished", "batch-old-code"])):
+        week.repo.write("rates.py", f"RATE = {rate}")
+        assert week.run(*DAY).rules == rules
+
+
+def test_a_notebooks_cell_in_another_language_is_not_taken_for_a_comment(week):
+    week.repo.write(
+        "check.py", "# MAGIC %md Totals\n\n# MAGIC %sql\n# MAGIC SELECT assert_true(false)"
+    )
+    week.repo.settings(after="check.py")
+    assert "%sql cell" in week.run(*DAY).finding("invalid-script")["message"]
+
+
 def test_a_new_password_or_checkout_folder_is_the_same_batch(week):
     given = {"region": "{{ env.DB_PASSWORD }}", "data": "{{ env.WORKSPACE }}/data"}
     load(week, body="", CONFIG={"transform": {"params": given}})
@@ -75,6 +111,9 @@ def test_a_date_is_one_batch_however_it_is_spelt(week):
         ["--dt", "01Jul2026", "--dtf", "%d%b%Y"],
     ):
         assert week.run(*flags).statuses[LOAD] == "skipped"
+    assert week.run("--dt", "2026-07-01 00:00:00").statuses[LOAD] == "skipped"
+    assert week.run("--dt", "2026-07-01T13:00:00Z").statuses[LOAD] == "passed"
+    assert week.run("--dt", "2026-07-01 15:00+02:00").statuses[LOAD] == "skipped"
     assert week.run("--dt", "07/01/2026", "--dtf", "dd/MM/yyyy").statuses[LOAD] == "passed"
 
 

@@ -102,7 +102,8 @@ class Claim:
             **asdict(self._origin),
             "deploy_target": None,
             "environment": {},
-            "undeclared": [],
+            "unsure": [],
+            "all_code": "",
         }
         for name, entries in self._listed.items():
             if [e.origin for e in entries if e.origin.get("name") == mine["name"]][-1:] != [mine]:

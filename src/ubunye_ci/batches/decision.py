@@ -8,6 +8,7 @@ from contextlib import nullcontext, suppress
 from ubunye_ci.batches import refusals, state
 from ubunye_ci.batches.ledger import NOT_WRITTEN, UNKNOWN, WRITTEN, Entry
 from ubunye_ci.batches.lookup import Lookup
+from ubunye_ci.batches.origin import Origin
 from ubunye_ci.batches.refusals import quoted
 from ubunye_ci.batches.request import ClaimRequest
 from ubunye_ci.engine.faults import AlreadyAppended
@@ -20,7 +21,9 @@ _NEEDS_STORE = "Set run-records to a folder outside the workspace, a URL or a ta
 class Decision:
     """Making one raises if the task must not run."""
 
-    def __init__(self, outputs: Outputs, request: ClaimRequest, lookup: Lookup) -> None:
+    def __init__(
+        self, outputs: Outputs, request: ClaimRequest, lookup: Lookup, *, is_first: bool
+    ) -> None:
         self._outputs, self._request, self._lookup = outputs, request, lookup
         self._rerun, self._target = outputs.job.rerun, request.appender.origin.deploy_target
         found = lookup.states()
@@ -35,7 +38,7 @@ class Decision:
             self._go_on()
         new = [name for name in self.due if name not in self.held]
         self._require_a_store([name for name in new if name not in lookup.tables])
-        if new and (request.keys.day or self._rerun):
+        if is_first and new and (request.keys.day or self._rerun):
             self._mind_other_batches(new)
         outputs.outcome.earlier = {name: WRITTEN for name in found if name not in self.due}
 
@@ -77,12 +80,18 @@ class Decision:
         entries = [writers[0] for writers in self.held.values()]
         last = max(entries, key=lambda entry: entry.since)
         more = self._require_same_inputs(entries)
-        if last.origin.get("code", request.appender.origin.code) != request.appender.origin.code:
-            more += " The task's code has changed since."
+        then, now = Origin.read(last.origin), request.appender.origin
+        if then.code and (then.code, then.all_code) != (now.code, now.all_code):
+            message = (
+                f"The task's code has changed since {last.describe()} appended this batch, whose "
+                "rows are still those of the old code. Pass --rerun to replace them."
+            )
+            self._outputs.warn("batch-old-code", message)
         done = {destination for entry in entries for destination in entry.finished}
         others = request.destinations.keys() - request.appends.keys()
         finished = all(request.destinations[name] in done for name in others)
         if finished and not (self.due or request.replaceable):
+            more += " Its `before` scripts were not run." * bool(self._outputs.job.before)
             raise already_appended(f"{last.describe()}.{more}")
         message = (
             f"{quoted(self.held)} holds this batch from {last.describe()}, and was left as it is."

@@ -46,7 +46,7 @@ class AppendGuard:
                         "no-lasting-store", "The checkout is read-only, so this batch is not noted."
                     )
                 self._lease.enter_context(outputs.lease(claim.key, claim.takeover))
-                self._decide()
+                self._decide(is_first=True)
             try:
                 yield self._write
             except BaseException:
@@ -57,8 +57,8 @@ class AppendGuard:
         if claim.guarded:
             self._afterwards(claim.add, inputs=outputs.input_hashes())
 
-    def _decide(self) -> None:
-        self._decision = Decision(self._outputs, self.request, self._lookup)
+    def _decide(self, *, is_first: bool = False) -> None:
+        self._decision = Decision(self._outputs, self.request, self._lookup, is_first=is_first)
         self._claim.due = [name for name in self._decision.due if name in self._claim.guarded]
 
     def _write(self) -> None:
@@ -169,7 +169,7 @@ class AppendGuard:
                 raise refusals.maybe_removed(
                     name, f"{expired}, and version {commit.version} removed rows"
                 )
-            if names := refusals.quoted(self.request.appender.origin.undeclared):
+            if names := refusals.quoted(self.request.appender.origin.unsure):
                 raise refusals.maybe_removed(
                     name, f"{expired}, so {names} may have had another value"
                 )

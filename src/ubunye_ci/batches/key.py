@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 from collections import Counter
@@ -12,23 +11,23 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from ubunye_ci import platforms
+from ubunye_ci.batches import environment
+from ubunye_ci.batches.environment import BatchEnvironment
 from ubunye_ci.batches.ledger import BatchKeys, short
 from ubunye_ci.core.files import digest
-from ubunye_ci.core.secrets import is_reference, looks_secret, without_credentials
+from ubunye_ci.core.secrets import is_reference
 from ubunye_ci.installer import requirements
 from ubunye_ci.project import catalogs, dates, scripts, spark_settings, writes
 from ubunye_ci.project.datasets import Dataset
 from ubunye_ci.project.discovery import CONFIG
 from ubunye_ci.project.loading import Project
-from ubunye_ci.project.packs import DeployedCode, Packs
+from ubunye_ci.project.packs import DeployedCode, Packs, text_of
 from ubunye_ci.project.tasks import Task
 
 _DATABASE = re.compile(r"(?i)[?;&](?:database(?:name)?|db|(?:current)?schema|catalog)=([^;&]*)")
 _CATALOG_SETTING = re.compile(
     r"spark\.sql\.(defaultCatalog|warehouse\.dir)|.*hive\.metastore\.uris"
 )
-# A stored digest lets anyone test guesses at the value, so each guess is made slow.
-_ROUNDS = 30_000
 
 
 class Batches:
@@ -97,51 +96,17 @@ class Batch:
         )
 
     @cached_property
-    def environment(self) -> dict[str, str]:
-        """A digest of each environment variable that may decide which rows the task writes."""
-        task, settings = self.task, self.task.settings
-        # Destinations are told apart by themselves.
-        used = {
-            name
-            for name, uses in task.rendered.environment.items()
-            if any(
-                keys[:2] != ("CONFIG", "outputs") or keys[-1] not in ("path", "table")
-                for keys in uses
-            )
-        } | self.scripts.environment
-        declared = {
-            name for layer in task.settings_file.every_layer() for name in layer.environment
-        }
-        mentioned = {
-            text
-            for file in self.code
-            if file.endswith(".py")
-            for text in self.among.code.source(file).mentions
-        }
-        # A password that is changed between two attempts makes no other batch.
-        counted = {name for name in used if name in declared or not looks_secret(name)}
-        counted = (counted | (declared & mentioned) | set(settings.batch.by)) - set(
-            settings.batch.not_by
+    def environment(self) -> BatchEnvironment:
+        code = text_of(self.code) if self.task.settings_file.document else ""
+        return environment.of_task(
+            self.task, code, self.scripts.environment, str(self.among.project.root)
         )
-        root = str(self.among.project.root)  # each runner has the checkout elsewhere
-        return {
-            name: _slow_digest(
-                name, without_credentials(task.environment.get(name, "")).replace(root, ".")
-            )
-            for name in sorted(counted)
-        }
-
-    @cached_property
-    def undeclared(self) -> list[str]:
-        """Of `environment`, those whose values are the job's own."""
-        declared, given = self.task.settings.environment, self.task.environment
-        return [name for name in self.environment if given.get(name, "") != declared.get(name, "")]
 
     @cached_property
     def _name(self) -> list[object]:
-        keys, by = self.keys(), self.task.settings.batch.by
-        sure = (n for n in self.environment if n in by or n not in self.undeclared)
-        apart = {name: self.environment[name] for name in sure if self.environment[name]}
+        keys, found, by = self.keys(), self.environment, self.task.settings.batch.by
+        sure = (name for name in found.digests if name in by or name not in found.unsure)
+        apart = {name: found.digests[name] for name in sure if found.digests[name]}
         return [self.task.id, keys.variables[-1], keys.run_key, *[apart] * bool(apart)]
 
     @cached_property
@@ -173,7 +138,7 @@ class Batch:
                     for file in files
                     if file != str(task.folder.resolve() / CONFIG)
                 },
-                self.environment,
+                self.environment.digests,
                 self.keys().variables[0],
                 [task.backend, task.settings.spark.conf, task.settings.spark.packages],
                 [task.settings.before, task.settings.after],
@@ -262,12 +227,6 @@ class Batch:
             return "local"
         conf = spark_settings.of_task(self.task) if place.kind == "table" else {}
         return {key: value for key, value in conf.items() if _CATALOG_SETTING.fullmatch(key)}
-
-
-@cache
-def _slow_digest(name: str, value: str) -> str:
-    content = value.encode(errors="surrogateescape")
-    return value and hashlib.pbkdf2_hmac("sha256", content, name.encode(), _ROUNDS, 6).hex()
 
 
 @cache

@@ -21,15 +21,17 @@ class Origin:
     #: Digests of its code with its config's inputs and parameters, and of the inputs alone.
     code: str = ""
     inputs: str = ""
+    #: A digest that also covers shared modules and scripts.
+    all_code: str = ""
     deploy_target: str | None = None
     #: For each environment variable that it uses, a digest of the value; empty if it is unset.
     environment: dict[str, str] = field(default_factory=dict)
-    #: Those that came from the job's own environment, not from ubunye-ci.yaml.
-    undeclared: list[str] = field(default_factory=list)
+    #: Those that came from the job's own environment, or that its code may or may not read.
+    unsure: list[str] = field(default_factory=list)
 
     @property
     def declared(self) -> list[str]:
-        return [n for n, value in self.environment.items() if value and n not in self.undeclared]
+        return [n for n, value in self.environment.items() if value and n not in self.unsure]
 
     @classmethod
     def read(cls, stored: Mapping[str, Any]) -> Origin:
@@ -82,7 +84,7 @@ class Appender:
         shared = sorted(mine.environment.keys() & other.environment.keys())
         differing = [name for name in shared if mine.environment[name] != other.environment[name]]
         for name in differing:
-            declared = name not in (*mine.undeclared, *other.undeclared)
+            declared = name not in (*mine.unsure, *other.unsure)
             # A value that is newly declared may be the one that the config had as its default.
             both_set = mine.environment[name] and other.environment[name]
             if name in self.by or (

@@ -80,7 +80,8 @@ class AppendPolicy:
                 self._finding(Fault("batch-unknown", message, snippet="\n".join(commands))),
             ]
         skipped = faults and faults[0].rule == "batch-finished"
-        warnings = [] if skipped else map(self._finding, outcome.warnings)
+        told = (w for w in outcome.warnings if not skipped or w.rule == "batch-old-code")
+        warnings = map(self._finding, told)
         return faults + [finding.model_copy(update={"severity": "warning"}) for finding in warnings]
 
     def _store_lasts(self) -> bool:
@@ -102,13 +103,14 @@ class AppendPolicy:
             code=_code(batch),
             inputs=short(_as_written(batch, "inputs")),
             deploy_target=task.deploy_target,
-            environment=batch.environment,
-            undeclared=batch.undeclared,
+            environment=batch.environment.digests,
+            unsure=batch.environment.unsure,
+            all_code=short(sorted(filter(None, map(batch.among.file_digest, batch.code)))),
         )
 
         def differs(target: str) -> bool:
             declared = file.for_task(task.id, target).environment
-            shared = declared.keys() & batch.environment.keys()
+            shared = declared.keys() & batch.environment.digests.keys()
             return any(declared[name] != task.environment.get(name) for name in shared)
 
         others = [t for t in file.values.deploy_targets if t != task.deploy_target and differs(t)]

@@ -93,7 +93,7 @@ def maybe_removed(output: str, why: object) -> Refusal:
 def other_value(variable: str, earlier: str) -> Refusal:
     return of(
         "batch-unclear",
-        f"The environment variable {variable} {earlier}, so this may be the same batch or another. "
+        f"The variable {variable} {earlier}, so this may be the same batch or another. "
         "Say which in ubunye-ci.yaml, with one of these lines.",
         [
             f"batch: {{by: [{variable}]}}      # each value is a batch of its own, as with a region",

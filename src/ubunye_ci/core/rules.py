@@ -115,6 +115,7 @@ GROUPS = {
         Rule("batch-unmatched", "error", "`--rerun` found no batch to replace, but rows of a like one"),
         Rule("batch-unguarded", "error", "A retry has no lasting store to say what was appended"),
         Rule("batch-partly-done", "warning", "Some outputs hold the batch, and were left as they are"),
+        Rule("batch-old-code", "warning", "The batch was appended by code that has changed since"),
         Rule("batch-alike", "warning", "An output holds rows of a like batch, and they stay"),
         Rule("batch-not-replaced", "warning", "`--rerun` found no record of the batch, so its rows were appended"),
         Rule("batch-not-noted", "warning", "The append could not be noted in the store"),

@@ -18,10 +18,6 @@ from ubunye_ci.engine.configs import InvalidConfig
 from ubunye_ci.engine.job import Fault
 
 MAX_MESSAGE = 64_000
-_NO_CATALOG = (
-    "\nSpark has no catalog of that name. Define it with spark.sql.catalog.NAME or, to keep "
-    "tables on this machine, set `spark: {catalog: local}` in ubunye-ci.yaml."
-)
 _FRAME_IN_TEXT = re.compile(r'File "([^"\n]+)", line (\d+)')
 _JAVA_STACK = re.compile(r"\n\s*(at [\w$./<>]+\(.*|\.\.\. \d+ more|JVM stacktrace:)")
 
@@ -74,8 +70,6 @@ def explain(error: BaseException, keys: list[Any]) -> list[Fault]:
         text = f"{type(error).__name__}: {text}".removesuffix(": ")
     if isinstance(error, ModuleNotFoundError):
         text += ". Name its package in `requirements`, or its folder in `import_paths` in ubunye-ci.yaml."
-    if "REQUIRES_SINGLE_PART_NAMESPACE" in text:
-        text += _NO_CATALOG
     return [Fault("task-failed", text, file, line, keys)]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 
 from ubunye_ci.core.errors import UsageError, did_you_mean
 
@@ -48,7 +48,16 @@ def day(dt: object, spelling: object = None) -> str | None:
             parsed = datetime.strptime(str(dt), pattern)
             if parsed.time() == time() and parsed.year != 1900:
                 return str(parsed.date())
+    with suppress(ValueError):
+        if re.match(r"\d{4}-\d\d-\d\d[T ]\d\d", str(dt)):
+            moment = datetime.fromisoformat(re.sub(r" ?(Z|UTC)$", "+00:00", str(dt)))
+            # Midnight in any zone is how a scheduler names that day.
+            return str(moment.date()) if moment.time() == time() else _in_utc(moment).isoformat()
     return year_first(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", str(dt))) or str(dt)
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment.astimezone(timezone.utc).replace(tzinfo=None) if moment.tzinfo else moment
 
 
 def year_first(text: str) -> str | None:

@@ -315,3 +315,9 @@ def _source_files(project: Project, outside_links: list[str]) -> Iterator[str]:
             below[:] = [f for f in below if not generated and f[0] != "." and f != "node_modules"]
             if not generated:
                 yield from (project.relative(os.path.join(parent, file)) for file in files)
+
+
+def text_of(files: Iterable[str]) -> str:
+    """The Python and SQL among these files, for searching."""
+    paths = (Path(file) for file in sorted(files) if file.lower().endswith((".py", ".sql")))
+    return "\n".join(path.read_text("utf-8", "replace") for path in paths if path.is_file())

@@ -34,7 +34,7 @@ class Scripts:
     after: list[Script] = field(default_factory=list)
     #: Why one cannot run. All are known before the task starts.
     problems: list[Finding] = field(default_factory=list)
-    #: The variables and environment variables that the SQL uses.
+    #: The variables and environment variables that they use.
     variables: set[str] = field(default_factory=set)
     environment: set[str] = field(default_factory=set)
 
@@ -77,7 +77,15 @@ def as_deployed(task: Task) -> tuple[list[Finding], set[str]]:
 def _read(task: Task, path: Path, found: Scripts) -> Script:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"is over {MAX_BYTES // 1_000_000} MB. Load data through an input")
+    content = path.read_bytes()
+    # To Python and to SQL these are comments, so the cell would pass without having run.
+    if cell := re.search(rb"(?m)^(?:#|--) MAGIC +(%(?!md)\w+)", content):
+        raise ValueError(
+            f"has a notebook's {cell[1].decode()} cell. Move it to a script of its own"
+        )
     if path.suffix.lower() == ".py":
+        quoted = re.findall(r"""["'](\w+)["']""", content.decode(errors="replace"))
+        found.variables |= task.variables.keys() & quoted
         return Script(str(path), None)
     if task.backend == "pandas":
         raise ValueError("is SQL, which needs Spark. Name it under the Spark tasks alone")

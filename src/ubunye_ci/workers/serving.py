@@ -19,7 +19,7 @@ from ubunye_ci.engine.execution import Execution
 from ubunye_ci.engine.job import Job, Outcome
 from ubunye_ci.workers import frame_code, isolation
 from ubunye_ci.workers.protocol import FunctionCall, Reply, Setup, Work
-from ubunye_ci.workers.spark import local_catalog, table_names
+from ubunye_ci.workers.spark import local_catalog
 
 if TYPE_CHECKING:
     from ubunye_ci.workers.spark.host import Host
@@ -133,8 +133,8 @@ class Server:
         if self._identifies and outcome.record:
             found = identity.collect_identity(task_dir=job.folder)
             outcome.record["environment"]["identity"] = found.as_dict()
-        for fault in outcome.faults if self._spec.catalog or job.tables_vanish else ():
-            fault.message = table_names.as_written(fault.message)
+        for fault in outcome.faults:
+            fault.message = local_catalog.explained(fault.message, self._spec, job)
         self._spoilt |= isinstance(attempt.error, MemoryError)  # libraries do not recover from it
         if attempt.error:
             faults.print_trace(attempt.error)

@@ -11,6 +11,7 @@ from ubunye_ci.core.files import write_whole
 from ubunye_ci.engine.job import Job
 from ubunye_ci.installer import cache
 from ubunye_ci.workers.protocol import Spec, Work
+from ubunye_ci.workers.spark import table_names
 from ubunye_ci.workers.spark.name_patches import NamePatches
 
 _LOCATIONS = {"DBS": "DB_LOCATION_URI", "SDS": "LOCATION", "SERDE_PARAMS": "PARAM_VALUE"}
@@ -57,3 +58,20 @@ def serving(spark: Any, spec: Spec, work: Work) -> Iterator[None]:
         if spark is not None and (spec.catalog or refuses):
             NamePatches(spark, may_create=not refuses).apply(patches)
         yield
+
+
+def explained(message: str, spec: Spec, job: Job) -> str:
+    """Spark's message about a table, in the user's own names and with the remedy."""
+    if spec.catalog or job.tables_vanish:
+        return table_names.as_written(message)
+    if "REQUIRES_SINGLE_PART_NAMESPACE" not in message:
+        return message
+    if job.lease is None and not spec.single:
+        return (
+            f"{message}\nThe sandbox serves a task's inputs, but no table that its code reads by "
+            "itself. Declare the table as an input in config.yaml."
+        )
+    return (
+        f"{message}\nSpark has no catalog of that name. Define it with spark.sql.catalog.NAME or, "
+        "to keep tables on this machine, set `spark: {catalog: local}` in ubunye-ci.yaml."
+    )

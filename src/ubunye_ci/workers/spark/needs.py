@@ -13,7 +13,7 @@ from typing import Any
 from ubunye_ci.core.errors import Failure
 from ubunye_ci.core.findings import Finding
 from ubunye_ci.project import scripts, spark_settings
-from ubunye_ci.project.packs import DeployedCode
+from ubunye_ci.project.packs import DeployedCode, text_of
 from ubunye_ci.project.tasks import Task
 from ubunye_ci.workers.protocol import Spec
 from ubunye_ci.workers.spark import connectors, distribution
@@ -70,9 +70,7 @@ def _names_tables(task: Task) -> bool:
 
 
 def code_of(task: Task) -> str:
-    files = DeployedCode(task.request.workdir, Path(task.folder.anchor)).files(task)
-    paths = (Path(file) for file in sorted(files) if file.lower().endswith((".py", ".sql")))
-    return "\n".join(path.read_text("utf-8", "replace") for path in paths if path.is_file())
+    return text_of(DeployedCode(task.request.workdir, Path(task.folder.anchor)).files(task))
 
 
 def jars_for(spark: Distribution, task: Task, conf: Mapping[str, str], needs: Needs) -> Jars:
