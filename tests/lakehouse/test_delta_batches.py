@@ -17,12 +17,11 @@ STAMP = (
 RETRY = {**delta.IN_CI, "GITHUB_RUN_ATTEMPT": "2"}
 #: What happens to each table after two nights, and then to the second night's retry and --rerun.
 CASES = {
-    "twins": ("", "skipped", "passed"),
+    "twins": ("OPTIMIZE {}", "skipped", "passed"),
     "restored": ("RESTORE TABLE {} TO VERSION AS OF 0", "passed", "passed"),
     "dropped": ("", "passed", "passed"),
     "deleted": (f"DELETE FROM {{}} WHERE day = '{TWO}'", "passed", "passed"),
     "erased": ("DELETE FROM {} WHERE order_id = 1", "skipped", "batch-kept"),
-    "optimized": ("OPTIMIZE {}", "skipped", "passed"),
     "updated": ("UPDATE {} SET region = 'east'", "skipped", "batch-kept"),
     "expired": (
         "ALTER TABLE {} SET TBLPROPERTIES (delta.checkpointInterval = 2)",

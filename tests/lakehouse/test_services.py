@@ -7,6 +7,7 @@ import pytest
 from records import s3
 from support import delta, engine, postgres
 from support.repos import source
+from support.tools import BRIEF_JVM
 
 pytestmark = pytest.mark.slow
 CLASS_PATH = "open('jars.txt', 'w').write(spark.conf.get('spark.driver.extraClassPath'))"
@@ -33,6 +34,7 @@ def test_postgres_to_delta_on_s3_and_back_with_the_engines_hashes(repo, database
         # Not through the front that fails on purpose, which knows only what a record store asks.
         env = {
             **bucket.env,
+            **BRIEF_JVM,
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
             "DB_PASSWORD": postgres.PASSWORD,
         }

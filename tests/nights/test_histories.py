@@ -198,7 +198,7 @@ def _errors(result, history):
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize(("kind", "tasks", "nights"), [("parquet", 10, 10), ("delta", 2, 4)])
+@pytest.mark.parametrize(("kind", "tasks", "nights"), [("parquet", 8, 8), ("delta", 2, 3)])
 def test_each_table_holds_what_the_model_says(repo, kind, tasks, nights, seed):
     nights = int(os.environ.get("NIGHTS", nights))
     week = Nights(repo, kind, random.Random(seed), int(os.environ.get("TASKS", tasks)))

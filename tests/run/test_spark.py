@@ -13,7 +13,7 @@ from pathlib import Path
 import pyspark
 import pytest
 from support import engine
-from support.tools import ROOT, debian_package, program
+from support.tools import BRIEF_JVM, ROOT, debian_package, program
 
 pytestmark = pytest.mark.slow
 HEADER = "from pyspark.sql import SparkSession, functions as F\nspark = SparkSession.builder.getOrCreate()"
@@ -215,7 +215,8 @@ def test_a_jdbc_driver_named_in_the_settings_is_used(repo, tmp_path):
     result = repo.ci(
         "run",
         env={
-            "PYSPARK_SUBMIT_ARGS": "--conf spark.sql.session.timeZone=Africa/Johannesburg pyspark-shell"
+            **BRIEF_JVM,
+            "PYSPARK_SUBMIT_ARGS": "--conf spark.sql.session.timeZone=Africa/Johannesburg pyspark-shell",
         },
     )
     assert result.code == 0, result.text
@@ -244,7 +245,7 @@ def spark_class(folder, *arguments, port=None):
         server = subprocess.Popen(
             [home / "bin/spark-class", *arguments],
             cwd=folder,
-            env=variables,
+            env={**variables, **BRIEF_JVM},
             stdout=log,
             stderr=log,
             start_new_session=True,
@@ -272,7 +273,10 @@ def test_a_standalone_cluster_gets_each_tasks_helper_and_no_jvm_starves(repo, tm
     own = {"tasks": {"apart": {"environment": {"OWN": "yes"}}}}
     spark = {"master": master, "conf": {"spark.cores.max": cores}} if cores else {}
     repo.settings(backend="spark", timeout="3m", spark=spark, **own)
-    repo.write("conf/spark-defaults.conf", "" if cores else f"spark.master  {master}")
+    executors = f"spark.executor.extraJavaOptions {BRIEF_JVM['SPARK_SUBMIT_OPTS']}"
+    repo.write(
+        "conf/spark-defaults.conf", f"{executors}\n" + ("" if cores else f"spark.master  {master}")
+    )
     with (
         spark_class(
             tmp_path / "master", f"{deploy}.master.Master", *local, "--port", str(port), port=port
@@ -288,7 +292,9 @@ def test_a_standalone_cluster_gets_each_tasks_helper_and_no_jvm_starves(repo, tm
             master,
         ),
     ):
-        result = repo.ci("run", "--jobs", "1", env={"SPARK_CONF_DIR": f"{repo.root}/conf"})
+        result = repo.ci(
+            "run", "--jobs", "1", env={"SPARK_CONF_DIR": f"{repo.root}/conf", **BRIEF_JVM}
+        )
     assert result.code == 0, result.text
     assert labels(repo) == ["one-north", "two-north"]
     assert len(list((tmp_path / "work").glob("app-*/*/code-*.zip"))) == 2

@@ -6,13 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+from support.tools import BRIEF_JVM
+
 
 def ubunye(repo, *arguments):
     command = [Path(sys.executable).with_name("ubunye"), *arguments]
     return subprocess.run(
         command,
         cwd=repo.root,
-        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+        env={**os.environ, **BRIEF_JVM, "PYTHONDONTWRITEBYTECODE": "1"},
         capture_output=True,
         text=True,
     )

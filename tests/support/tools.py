@@ -64,3 +64,9 @@ def conda_environment(packages):
 def java_home(version):
     found = sorted(Path("/usr/lib/jvm").glob(f"*-{version}-*/bin/java"))
     return found[0].parents[1] if found else conda_environment([f"openjdk={version}"]) / "lib/jvm"
+
+
+#: For a JVM that the product does not tune. A test ends long before Java's best compiler pays off.
+BRIEF_JVM = dict.fromkeys(
+    ("SPARK_SUBMIT_OPTS", "SPARK_DAEMON_JAVA_OPTS"), "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+)

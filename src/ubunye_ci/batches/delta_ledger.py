@@ -148,9 +148,10 @@ class DeltaLedger:
     def _counts(self, chain: list[Commit], version: int) -> tuple[int, int]:
         """How many rows the batch had, and how many of them that version holds."""
         try:
-            rows = self._rows(chain)
-            then = rows.limit(0).unionByName(self._as_of(version), allowMissingColumns=True)
-            return rows.count(), rows.intersectAll(then).count()
+            with self.table.order_free():
+                rows = self._rows(chain)
+                then = rows.limit(0).unionByName(self._as_of(version), allowMissingColumns=True)
+                return rows.count(), rows.intersectAll(then).count()
         except Inexact:
             raise
         except Exception as error:  # vacuumed files, or columns that cannot be compared

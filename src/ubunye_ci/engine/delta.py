@@ -8,8 +8,8 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
@@ -35,9 +35,14 @@ class Commit:
 
 
 class DeltaTable:
-    def __init__(self, spark: Any, block: Mapping[str, Any]) -> None:
-        """`block` is an output, with its secrets filled in."""
-        self.spark, self.path = spark, None
+    def __init__(
+        self,
+        spark: Any,
+        block: Mapping[str, Any],
+        order_free: Callable[[], AbstractContextManager[Any]],
+    ) -> None:
+        """`block` is an output, with its secrets filled in. `order_free` wraps our own queries."""
+        self.spark, self.path, self.order_free = spark, None, order_free
         table = table_of(block)
         if not table:
             self.path = _qualified(spark, block["path"])
@@ -48,7 +53,8 @@ class DeltaTable:
     def detail(self, *, again: bool = False) -> Any:
         """None if there is no such Delta table. Any other trouble is raised."""
         if again or not self._detail:
-            self._detail = self._describe()
+            with self.order_free():
+                self._detail = self._describe()
         return self._detail
 
     def versions(self, run_id: str, output: str) -> dict[str, Any] | None:
@@ -81,9 +87,11 @@ class DeltaTable:
 
     def history(self, limit: int | None = None) -> list[Commit]:
         """The oldest first, as far back as the table's log goes."""
-        frame = self.spark.sql(f"DESCRIBE HISTORY {self.name}{f' LIMIT {limit}' if limit else ''}")
+        query = f"DESCRIBE HISTORY {self.name}{f' LIMIT {limit}' if limit else ''}"
         columns = ("unix_seconds(timestamp)", "operation", "operationParameters", "userMetadata")
-        rows = sorted(frame.selectExpr("version", *columns).collect(), key=lambda row: row[0])
+        with self.order_free():
+            rows = self.spark.sql(query).selectExpr("version", *columns).collect()
+        rows.sort(key=lambda row: row[0])
         return [
             Commit(version, _utc(seconds), operation or "", dict(given or {}), _note_in(metadata))
             for version, seconds, operation, given, metadata in rows

@@ -91,6 +91,7 @@ class Execution:
             reader = engine.registry.readers[block["format"]]()
             reader.read(block, backend).createOrReplaceTempView(f"`{name}`")
         outputs = self._outputs = Outputs(job, self.outcome, engine, config, self._tell)
+        outputs.order_free = self.order_free
         names = {"spark": outputs.spark, "config": config, "variables": job.variables}
         self._keys = ["CONFIG", "outputs"]
         with self._signing(outputs.spark):

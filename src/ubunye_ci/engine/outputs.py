@@ -6,7 +6,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ class Outputs:
         self._engine, self._config = engine, config
         self.blocks: dict[str, dict[str, Any]] = dict(sorted(config["CONFIG"]["outputs"].items()))
         self.spark: Any = getattr(engine.backend, "spark", None)
+        self.order_free: Callable[[], AbstractContextManager[Any]] = nullcontext
         self._held: Any = None
         self._tables: dict[str, delta.DeltaTable] = {}
         #: Hashes the inputs that the task was given, once it has read them.
@@ -97,7 +98,8 @@ class Outputs:
                 raise Refusal(Fault("batch-kept", _NO_MERGE.format(name)))
             self.mark(name, "unknown")
             if instead:
-                instead()
+                with self.order_free():
+                    instead()
             else:
                 path = {"path": table.path} if table.path else {}
                 self._write(name, {**block, "options": options, **path})
@@ -110,7 +112,7 @@ class Outputs:
 
     def delta_table(self, name: str) -> delta.DeltaTable:
         if name not in self._tables:
-            self._tables[name] = delta.DeltaTable(self.spark, self._resolved(name))
+            self._tables[name] = delta.DeltaTable(self.spark, self._resolved(name), self.order_free)
         return self._tables[name]
 
     def exists(self, name: str) -> bool:

@@ -49,9 +49,10 @@ class Worker:
             self._reply(Reply("unfit", Outcome(faults=[Fault("worker-failed", message)])))
             return
         self._finish(Reply("ready"))
-        while work := self._next():
-            self._busy = True
-            self._finish(self._server.answer(work))
+        with suppress(KeyboardInterrupt):
+            while work := self._next():
+                self._busy = True
+                self._finish(self._server.answer(work))
         with suppress(Exception):
             self._server.stop()
 

@@ -44,7 +44,14 @@ def in_copy(work: Callable[[], T]) -> T:
         finally:
             os._exit(1)
     os.close(writing)
-    interrupt = signal.signal(signal.SIGINT, lambda *_: os.kill(copy, signal.SIGINT))
+    interrupted = threading.Event()
+
+    def pass_on(*_: object) -> None:
+        interrupted.set()
+        with suppress(ProcessLookupError):
+            os.kill(copy, signal.SIGINT)
+
+    interrupt = signal.signal(signal.SIGINT, pass_on)
     # Read aside, since a process that the task started may keep the pipe open after a death.
     results: list[T] = []
     reader = threading.Thread(target=_read, args=(reading, results), daemon=True)
@@ -54,6 +61,10 @@ def in_copy(work: Callable[[], T]) -> T:
     reader.join(5 if code == 0 else 0)
     if results:
         return results[0]
+    if (
+        interrupted.is_set()
+    ):  # the command may be gone, so this process must end all that it started
+        raise KeyboardInterrupt
     if code < 0:
         with suppress(OSError):  # SIGKILL has no handler to reset
             signal.signal(-code, signal.SIG_DFL)

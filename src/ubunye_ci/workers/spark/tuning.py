@@ -38,6 +38,8 @@ QUIET_LOGGERS = {
     "org.apache.hadoop.metrics2": "ERROR",
     "org.apache.spark.sql.catalyst.util.SparkStringUtils": "ERROR",
     "org.apache.spark.util.SparkStringUtils": "ERROR",
+    "org.apache.spark.sql.execution.streaming.sinks.FileStreamSink": "ERROR",
+    "org.apache.spark.sql.execution.streaming.FileStreamSink": "ERROR",
     "org.apache.spark.rdd.MapPartitionsRDD": "ERROR",
     "org.apache.spark.sql.execution.datasources.v2.CreateNamespaceExec": "ERROR",
     "org.apache.spark.sql.hive.HiveExternalCatalog": "ERROR",
