@@ -9,7 +9,7 @@ import pytest
 import yaml
 from support.exports import HOSTILE, files_in
 from support.repos import source, target
-from support.tools import oracle, program
+from support.tools import BRIEF_JVM, oracle, program
 
 TRANSFORM = """\
 from pathlib import Path
@@ -90,7 +90,7 @@ def test_spark_pipelines_writes_the_same_rows_as_run(repo, priced, tmp_path):
     command += ["--driver-java-options", "-XX:TieredStopAtLevel=1"]
 
     done = subprocess.run(
-        command, cwd=deployed, env=env, capture_output=True, text=True, timeout=300
+        command, cwd=deployed, env={**env, **BRIEF_JVM}, capture_output=True, text=True, timeout=300
     )
 
     assert done.returncode == 0, done.stdout + done.stderr

@@ -3,7 +3,7 @@
 Each task is one history, with its own table, data, renames and faults. The tasks of one seed share
 their calls, so that Spark starts once for all of them. For a long run:
 
-    SEEDS=15 TASKS=20 bin/test tests/nights/test_histories.py -k parquet
+    SEEDS=6 TASKS=50 bin/test tests/nights/test_histories.py -k parquet -n 2
 """
 
 import itertools

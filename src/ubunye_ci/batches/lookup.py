@@ -75,20 +75,24 @@ class Lookup:
         return self._claim.state(output, self._of_this_environment(noted, output))
 
     def _of_this_environment(self, entries: list[Entry], output: str) -> list[Entry]:
-        same, destination = [], self._request.destinations[output]
+        same, unsure = [], []
         for entry in entries:
             stored = entry.origin or {"deploy_target": entry.about.get("deploy_target")}
             verdict = self._appender.tells_apart(Origin.read(stored))
             if verdict is False:
                 same.append(entry)
-            elif verdict is not True and self._may_stand(entry, output, destination):
-                raise refusals.other_value(verdict, f"had another value in {entry.describe()}")
+            elif verdict is not True and self._may_stand(entry, output):
+                unsure.append((verdict, entry))
+        # An append with these very values is this batch, whatever the others are.
+        if unsure and not any(self._may_stand(entry, output) for entry in same):
+            variable, entry = unsure[-1]
+            raise refusals.other_value(variable, f"had another value in {entry.describe()}")
         return same
 
-    def _may_stand(self, entry: Entry, output: str, destination: str) -> bool:
+    def _may_stand(self, entry: Entry, output: str) -> bool:
         if entry.version is not None:
             return bool(self.tables[output].standing([entry]))
-        if entry.state(destination) == NOT_WRITTEN and not entry.open:
+        if entry.state(self._request.destinations[output]) == NOT_WRITTEN and not entry.open:
             return False
         found = self._claim.state(output, [entry])
         return bool(found.doubt or found.writers)
