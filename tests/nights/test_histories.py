@@ -3,7 +3,7 @@
 Each task is one history, with its own table, data, renames and faults. The tasks of one seed share
 their calls, so that Spark starts once for all of them. For a long run:
 
-    SEEDS=6 TASKS=50 bin/test tests/nights/test_histories.py -k parquet -n 2
+    SEEDS=6 TASKS=50 NIGHTS=4 bin/test tests/nights/test_histories.py -k parquet -n 2
 """
 
 import itertools
