@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ubunye_ci.core.sql import identifier
 from ubunye_ci.project.scripts import statements
-from ubunye_ci.workers.spark.table_names import TableNames, quoted
+from ubunye_ci.workers.spark.table_names import TableNames
 
 
 @pytest.mark.parametrize(
@@ -52,7 +53,7 @@ PART = st.text("a_-0x5f", min_size=1, max_size=6)
 
 @given(st.lists(st.tuples(PART, PART), min_size=2, max_size=40, unique=True))
 def test_tables_in_different_catalogs_or_schemas_stay_apart(names):
-    translated = [TableNames(real=()).schema(".".join(map(quoted, parts))) for parts in names]
+    translated = [TableNames(real=()).schema(".".join(map(identifier, parts))) for parts in names]
     assert len(set(translated)) == len(names)
     assert all(name.replace("_", "").isalnum() for name in translated)
 

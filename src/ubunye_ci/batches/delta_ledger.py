@@ -15,6 +15,7 @@ from ubunye_ci.batches.ledger import WRITTEN, Entry
 from ubunye_ci.batches.origin import Origin
 from ubunye_ci.batches.state import OutputState
 from ubunye_ci.core.secrets import shortened
+from ubunye_ci.core.sql import identifier
 from ubunye_ci.engine.delta import Commit, DeltaTable
 
 _OLD = "ubunye_ci_replaced"
@@ -91,7 +92,7 @@ class DeltaLedger:
 
     def _merge(self, old: Any, new: Any, current: Any) -> None:
         spark, empty = self.table.spark, current.limit(0)
-        names = ["`" + name.replace("`", "``") + "`" for name in current.columns]
+        names = list(map(identifier, current.columns))
         old, new = (empty.unionByName(one, allowMissingColumns=True) for one in (old, new))
         equal = " AND ".join(f"t.{name} <=> s.{name}" for name in names)
         # A MERGE deletes every row that equals an old one, so other batches' go back in.

@@ -20,8 +20,8 @@ from ubunye_ci.core.errors import Failure
 
 #: From the first, and below the second. pyproject.toml has the same bounds.
 VERSIONS = ((0, 8), (0, 9))
-#: By module, each name with the parameters that we pass to it; None for a value.
-PRIVATE: dict[str, dict[str, int | None]] = {
+#: By module, each name with the parameters that we pass to it.
+PRIVATE: dict[str, dict[str, int]] = {
     "ubunye.config.loader": {"_walk_model": 2},
     "ubunye.core.planning": {"_writer_modes": 1},
     "ubunye.core.runtime": {"Engine._write_outputs": 5, "Engine._check_expectations": 4},
@@ -64,8 +64,7 @@ def _lacking() -> list[str]:
         for name, count in names.items():
             try:
                 found = operator.attrgetter(name)(importlib.import_module(module))
-                if count is not None:
-                    inspect.signature(found).bind(*[None] * count)
+                inspect.signature(found).bind(*[None] * count)
             except (ImportError, AttributeError, TypeError):
                 lacking.append(f"{module}.{name}")
     if lacking:

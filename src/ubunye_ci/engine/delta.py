@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
+from ubunye_ci.core.sql import identifier
+
 USER_METADATA = "spark.databricks.delta.commitInfo.userMetadata"
 _OURS = "ubunye"
 _RECENT = 20
@@ -46,7 +48,7 @@ class DeltaTable:
         table = table_of(block)
         if not table:
             self.path = _qualified(spark, block["path"])
-            table = "delta.`" + self.path.replace("`", "``") + "`"
+            table = f"delta.{identifier(self.path)}"
         #: As SQL names it.
         self.name, self._detail = table, None
 

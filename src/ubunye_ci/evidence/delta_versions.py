@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ubunye_ci.core.sql import identifier
 from ubunye_ci.evidence import delta_log
 from ubunye_ci.evidence.delta_log import DeltaLog, LoggedCommit
 from ubunye_ci.evidence.history import Access, History
@@ -93,8 +94,8 @@ class TableVersions:
     def _sql_name(self, write: Access) -> str:
         if write.dataset.kind == "table":
             parts = [part for part in write.spellings[0].parts if part != ANY]
-            return ".".join(map(_quoted, parts))
-        return f"delta.{_quoted(self.log.folder if self.log else write.location)}"
+            return ".".join(map(identifier, parts))
+        return f"delta.{identifier(self.log.folder if self.log else write.location)}"
 
 
 class DeltaVersions:
@@ -175,7 +176,3 @@ class DeltaVersions:
 def described(versions: range) -> str:
     first, last = versions[0], versions[-1]
     return f"version {first}" if first == last else f"versions {first} to {last}"
-
-
-def _quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"

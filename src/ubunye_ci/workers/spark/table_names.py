@@ -9,6 +9,8 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from ubunye_ci.core.sql import identifier
+
 _PART = r"`(?:[^`]|``)+`|\w+"
 _NAME = rf"(?:{_PART})(?:\s*\.\s*(?:{_PART}))*"
 _TOKEN = re.compile(
@@ -56,7 +58,7 @@ class TableNames:
         if len(parts) == 2 and parts[0].lower() in _FILE_FORMATS:
             return name
         schema = self._schema(parts[:-1])
-        return f"{schema}.{quoted(parts[-1])}" if schema else name
+        return f"{schema}.{identifier(parts[-1])}" if schema else name
 
     def schema(self, name: str) -> str:
         return self._schema(parts_of(name)) or name
@@ -104,7 +106,7 @@ class TableNames:
         for number, text in enumerate(texts):
             parts = parts_of(text)
             if len(parts) > 2 and (table := tables.get(tuple(map(str.lower, parts[:3])))):
-                new[number] = ".".join([table, *map(quoted, parts[3:])])
+                new[number] = ".".join([table, *map(identifier, parts[3:])])
 
     def _schema(self, parts: list[str]) -> str | None:
         if len(parts) == 1 and self.current and "__" not in parts[0]:  # or it is translated already
@@ -122,10 +124,6 @@ def parts_of(name: str) -> list[str]:
         return []
     parts = re.findall(_PART, name)
     return [part[1:-1].replace("``", "`") if part[0] == "`" else part for part in parts]
-
-
-def quoted(part: str) -> str:
-    return "`" + part.replace("`", "``") + "`"
 
 
 def as_written(message: str) -> str:

@@ -1,0 +1,5 @@
+"""Writing a user's text into Spark SQL."""
+
+
+def identifier(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
